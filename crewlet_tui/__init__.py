@@ -1,0 +1,1 @@
+"""The command line and the console. They send commands to the crew and draw its records."""

@@ -1,0 +1,1 @@
+"""The crew's engine. engine.crew is its one door."""

@@ -1,0 +1,1 @@
+"""The meter: reserve, settle, windows and the soft gate."""

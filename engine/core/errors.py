@@ -1,0 +1,26 @@
+"""The ways in which work stops short."""
+
+from typing import Literal
+
+ParkedFor = Literal["operator", "budget", "approval", "job", "until", "quit", "crash", "store", "org"]
+
+
+class Refused(Exception):
+    """A command cannot be carried out as given. The message names the cause, for the operator."""
+
+
+class Parked(Exception):
+    """Work stopped at a point from which its record re-enters it."""
+
+    def __init__(self, kind: ParkedFor, reason: str, *, until: float = 0) -> None:
+        super().__init__(reason)
+        self.kind = kind
+        self.until = until  # when the cause ends by itself, if it does
+
+
+class Failure(Exception):
+    """A phase, and with it its turn, failed. `kind` is recorded as the `error_kind`."""
+
+    def __init__(self, kind: str, reason: str) -> None:
+        super().__init__(reason)
+        self.kind = kind

@@ -1,0 +1,98 @@
+"""Stopping work gently, and deadlines that count working time only."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from engine.core.errors import Parked
+
+
+class Halt:
+    """A request to park, shared by all the work of one run or one seat.
+
+    Work looks at it between steps and while it waits, so a model call or a tool in flight finishes.
+    """
+
+    def __init__(self) -> None:
+        self.cause: Parked | None = None
+        self._requested: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def request(self, cause: Parked) -> None:
+        if self.cause is None:
+            self.cause = cause
+            self._requested.set_result(None)
+
+    def check(self) -> None:
+        if self.cause is not None:
+            raise self.cause
+
+    async def wait(self, future: asyncio.Future[Any] | None = None, *, timeout: float | None = None) -> bool:
+        """Wait, off the working clock, for `future` or `timeout`. True if the future is done."""
+        self.check()
+        with _off_the_clock():
+            awaited = [self._requested] if future is None else [self._requested, future]
+            await asyncio.wait(awaited, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        self.check()
+        return future is not None and future.done()
+
+
+class Clock:
+    """Working time: it stands still while anything under it is in `Halt.wait`."""
+
+    def __init__(self, timeout: asyncio.Timeout, limit: float | None, worked: float) -> None:
+        self._timeout = timeout
+        self._limit = limit
+        self._worked = worked
+        self._since = 0.0
+        self._waiters = 1
+        self.go()
+
+    @property
+    def worked(self) -> float:
+        return self._worked + (0 if self._waiters else asyncio.get_running_loop().time() - self._since)
+
+    @property
+    def expired(self) -> bool:
+        return self._timeout.expired()
+
+    def stand(self) -> None:
+        self._worked = self.worked
+        self._waiters += 1
+        if not self.expired:
+            self._timeout.reschedule(None)
+
+    def go(self) -> None:
+        self._waiters -= 1
+        self._since = asyncio.get_running_loop().time()
+        if not self._waiters and self._limit is not None and not self.expired:
+            self._timeout.reschedule(self._since + self._limit - self._worked)
+
+
+_clocks: ContextVar[tuple[Clock, ...]] = ContextVar("clocks", default=())
+
+
+@asynccontextmanager
+async def working(limit: float | None = None, *, worked: float = 0) -> AsyncIterator[Clock]:
+    """Raise TimeoutError once the block has worked for `limit` seconds, `worked` of them earlier."""
+    async with asyncio.timeout(None) as timeout:
+        clock = Clock(timeout, limit, worked)
+        token = _clocks.set((*_clocks.get(), clock))
+        try:
+            yield clock
+        finally:
+            clock.stand()
+            _clocks.reset(token)
+
+
+@contextmanager
+def _off_the_clock() -> Iterator[None]:
+    clocks = _clocks.get()
+    for clock in clocks:
+        clock.stand()
+    try:
+        yield
+    finally:
+        for clock in clocks:
+            clock.go()

@@ -1,0 +1,40 @@
+"""Known secrets, and masking them in text."""
+
+import re
+from collections.abc import Mapping
+
+MASK = "[secret hidden]"
+SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?)S?(_|$)", re.I)
+_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+# Masking `development`, `30000000` or a path would hide ordinary text wherever it stood.
+_ORDINARY = re.compile(r"[a-z]{1,15}|\d{1,15}|[/~].*")
+_SHORTEST = 8
+
+
+class Secrets:
+    def __init__(self) -> None:
+        self._values: list[str] = []
+
+    def add(self, value: str) -> None:
+        if len(value) >= _SHORTEST and value not in self._values and not _ORDINARY.fullmatch(value):
+            self._values = sorted([*self._values, value], key=len, reverse=True)
+
+    def add_variables(self, variables: Mapping[str, str | None]) -> None:
+        """Take the values whose names say that they are secret, and the passwords inside URLs."""
+        for name, value in variables.items():
+            if value and SECRET_NAME.search(name):
+                self.add(value)
+            for password in _URL_PASSWORD.findall(value or ""):
+                self.add(password)
+
+    def found_in(self, text: str) -> bool:
+        return any(value in text for value in self._values)
+
+    def clean(self, text: str) -> str:
+        """Text fit to store, show or send: secrets masked, and no lone surrogate to break UTF-8."""
+        if not text.isascii():
+            text = text.encode(errors="replace").decode()
+        if len(text) >= _SHORTEST:
+            for value in self._values:
+                text = text.replace(value, MASK)
+        return text

@@ -1,0 +1,1 @@
+"""Neutral messages, wire formats, prices, routing, and the one door to a model."""

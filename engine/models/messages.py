@@ -1,0 +1,84 @@
+"""What the engine says to a model and hears back, in no vendor's terms."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Stop = Literal["end", "tool_use", "max_tokens", "refusal", "context_exceeded", "paused"]
+OnDelta = Callable[[Literal["text", "reasoning"], str], None]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, which may not be JSON
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """`input` includes cache reads and writes. `output` includes reasoning."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+@dataclass(slots=True)
+class Entry:
+    """A message never changes, so this layer may keep what it works out about one in `memo`."""
+
+    memo: dict[str, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
+
+
+@dataclass(slots=True)
+class User(Entry):
+    text: str
+    images: Sequence[Json] = ()  # {media_type, data}, the data in base64
+
+
+@dataclass(slots=True)
+class Assistant(Entry):
+    text: str = ""
+    reasoning: str = ""
+    calls: Sequence[Call] = ()
+    raw: list[Json] = field(default_factory=list)  # the vendor's blocks, replayed verbatim
+    wire: str = ""  # the format of `raw`
+    binding: str = ""  # a digest of the system prompt and tools that it was written under
+    provider: str = ""  # the org file's key
+    model: str = ""
+    usage: Usage | None = None  # None: the server reported none
+
+
+@dataclass(slots=True)
+class Result(Entry):
+    call_id: str
+    text: str
+    ok: bool = True
+    images: Sequence[Json] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """There is no tool choice: current models refuse a forced one."""
+
+    system: str
+    tools: tuple[ToolSpec, ...]  # the same tuple from round to round, until the set changes
+    messages: Sequence[User | Assistant | Result]
+    max_output: int = 0  # for calls that need a short answer; 0 is the model's own cap
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    message: Assistant
+    stop: Stop
+    detail: str = ""  # the vendor's explanation of a refusal

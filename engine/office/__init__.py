@@ -1,0 +1,1 @@
+"""What wakes a seat outside a run: messages, schedules, tracker, pages and memory."""

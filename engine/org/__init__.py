@@ -1,0 +1,1 @@
+"""The org file: schema, loading and chart."""

@@ -1,0 +1,1 @@
+"""A brief walked through a pipeline: casting, stage modes, merge and verify."""

@@ -1,0 +1,120 @@
+"""What a tool is."""
+
+import asyncio
+import inspect
+import typing
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from engine.core.halt import Halt
+from engine.core.needs import Ask
+from engine.core.secrets import Secrets
+from engine.models.messages import Json, ToolSpec
+from engine.org.chart import Org, Seat
+from store.records import Phase, ToolCall, Turn
+from store.table import Record
+
+if TYPE_CHECKING:
+    from engine.workspace.clone import Clone
+
+Effect = Literal["read", "write", "record", "reentrant"]
+"""What running a tool does, which decides what a resume does with a call that has no result.
+
+read: changes nothing. It runs again.
+write: changes something outside the store. Its intent is committed first, and it never runs twice.
+record: changes only the store, by records that commit with its result. It runs again.
+reentrant: keeps a record of its own and re-enters it. It runs again.
+"""
+
+
+class ToolError(Exception):
+    """The call failed. The message goes to the model, so it says what to do instead."""
+
+
+@dataclass(slots=True)
+class Output:
+    text: str
+    ok: bool = True
+    diff: str = ""  # a unified diff of an edit, for the operator
+    images: Sequence[Json] = ()
+    records: Sequence[Record] = ()  # committed in one transaction with the result
+
+
+@dataclass(slots=True)
+class Context:
+    """Who is calling, and where."""
+
+    org: Org
+    seat: Seat
+    turn: Turn
+    phase: Phase
+    call: ToolCall
+    halt: Halt
+    secrets: Secrets
+    clone: "Callable[[], Awaitable[Clone]]"  # the turn's private copy of the workspace, made on first use
+
+
+class Arguments(BaseModel):
+    """A built-in tool's arguments."""
+
+    model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    name: str
+    description: str
+    parameters: type[Arguments] | Json  # a model, or a JSON schema that the tool's owner enforces
+    run: Callable[[Context, Any], Awaitable[Output | str]]
+    effect: Effect
+    ask: Callable[[Context, Any], Awaitable[Ask | None]] | None = None  # what to approve before it runs
+    surface: str = ""  # where a successful call reaches somebody: work, page, a2a, or an MCP server
+    server: str = ""  # the MCP server that serves it
+    result_limit: int = 8_000  # characters of its result that the model gets at once
+    lock: asyncio.Lock | None = field(default=None, repr=False)  # held until its records have committed
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        if isinstance(self.parameters, dict):
+            return ToolSpec(self.name, self.description, self.parameters)
+        schema = self.parameters.model_json_schema()
+        schema.pop("description", None)
+        return ToolSpec(self.name, self.description, _lean(schema, schema.pop("$defs", {})))
+
+    def parse(self, arguments: Json) -> Any:
+        if isinstance(self.parameters, dict):
+            return arguments
+        try:
+            # Models often send null for an argument that they mean to leave out.
+            return self.parameters.model_validate({k: v for k, v in arguments.items() if v is not None})
+        except ValidationError as error:
+            problems = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            raise ToolError(f"Invalid arguments for {self.name}. {problems}") from None
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+def tool(run: Callable[[Context, A], Awaitable[Output | str]], effect: Effect, **options: Any) -> Tool:
+    """A Tool from a function or method: its name, its docstring, and the type of its last parameter."""
+    *_, last = inspect.signature(run).parameters
+    options.setdefault("description", " ".join((run.__doc__ or "").split()))
+    return Tool(run.__name__, parameters=typing.get_type_hints(run)[last], run=run, effect=effect, **options)
+
+
+def _lean(schema: Json, definitions: Json) -> Json:
+    """Pydantic's schema without titles, references, nulls and empty defaults, which only cost tokens."""
+    if "anyOf" in schema and len(kept := [s for s in schema["anyOf"] if s != {"type": "null"}]) == 1:
+        schema = kept[0] | {key: value for key, value in schema.items() if key != "anyOf"}
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+    lean = {k: v for k, v in schema.items() if k not in ("title", "$ref") and (k != "default" or v)}
+    if "items" in lean:
+        lean["items"] = _lean(lean["items"], definitions)
+    if "properties" in lean:
+        lean["properties"] = {name: _lean(s, definitions) for name, s in lean["properties"].items()}
+    return lean

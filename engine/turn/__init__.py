@@ -1,0 +1,1 @@
+"""One turn: the seat queue, the round loop, phases, checks, workers and steering."""

@@ -1,0 +1,1 @@
+"""Snapshots, private clones, path confinement and the OS sandbox."""
