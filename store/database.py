@@ -73,7 +73,9 @@ class Store:
 
         Every commit survives the death of the process. With `sync` it survives a power cut too.
         """
-        writes = [(mapping.upsert, mapping.row(r, self.scrub)) for r in records for mapping in [table(type(r))]]
+        writes = [
+            (mapping.upsert, mapping.row(r, self.scrub)) for r in records for mapping in [table(type(r))]
+        ]
         return self._on_thread(self._write, writes, sync, announce=records)
 
     def execute(self, sql: str, *parameters: object) -> asyncio.Future[None]:

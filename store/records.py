@@ -34,7 +34,7 @@ class Run(Record):
     base: str = ""  # the snapshot's commit
     head: str = ""  # the merged work so far
     limit: int = 0
-    token_limit: int = 0
+    reopened: int = 0  # how often it has been resumed after failing or being cancelled
     soft_passed: bool = False
     verify: str = ""
     verify_by: Literal["", "operator", "model"] = ""

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-ParkedFor = Literal["operator", "budget", "approval", "job", "until", "quit", "crash", "store", "org"]
+ParkedFor = Literal[
+    "operator", "budget", "approval", "job", "until", "quit", "crash", "store", "org", "declined"
+]
 
 
 class Refused(Exception):

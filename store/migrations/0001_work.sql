@@ -12,7 +12,7 @@ CREATE TABLE runs (
     base TEXT NOT NULL,
     head TEXT NOT NULL,
     "limit" INTEGER NOT NULL,
-    token_limit INTEGER NOT NULL,
+    reopened INTEGER NOT NULL,
     soft_passed INTEGER NOT NULL,
     verify TEXT NOT NULL,
     verify_by TEXT NOT NULL,

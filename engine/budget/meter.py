@@ -1,0 +1,253 @@
+"""The meter. No call is sent until its worst case is reserved, durably, against every limit at once."""
+
+import asyncio
+import time
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from engine.budget.limits import Limit, Scope, Slice, limits, seat_limits
+from engine.budget.tally import Tallies, Tally
+from engine.core.errors import Parked
+from engine.core.halt import Halt
+from engine.core.needs import Ask, Needs
+from engine.org.chart import Org
+from store.database import Store
+from store.money import dollars, nanos
+from store.records import Charge, Run, Stage
+from store.table import Record
+
+LEAST_OUTPUT = 1024
+
+
+class SliceSpent(Exception):
+    """A `delegate` call has used its share. That ends its workers, and nothing else."""
+
+
+@dataclass(slots=True)
+class Payer:
+    seat: str
+    turn_id: str
+    phase_id: str
+    purpose: str
+    run: Run | None = None
+    slice: Slice | None = None
+    stop: Parked | SliceSpent | None = None  # what to raise if the lowered cap cuts the last reply
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    provider: str
+    model: str
+    input_tokens: int  # an upper bound
+    max_output: int
+    worst_cost: Callable[[int, int], int | None]  # of so many input and output tokens
+
+
+@dataclass(frozen=True, slots=True)
+class Hold:
+    charge: Charge
+    max_output: int
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    limit: Limit
+    spent: int
+    reserved: int
+    tally: Tally
+
+    @property
+    def left(self) -> int:
+        return self.limit.cap - self.spent - self.reserved
+
+
+def _amount(limit: Limit, cost: int | None, tokens: int) -> int:
+    if limit.unit == "cost":
+        return cost or 0
+    return 0 if limit.unit == "free" and cost else tokens
+
+
+class Meter:
+    def __init__(self, store: Store, org: Callable[[], Org], needs: Needs) -> None:
+        self._store = store
+        self._org = org
+        self._needs = needs
+        self._tallies = Tallies(store)
+        self._held: dict[str, Charge] = {}
+        self._line: dict[object, set[Scope]] = {}  # who waits, in order, and for room in what
+        self._changed: asyncio.Future[None] | None = None
+        self.now: Callable[[], float] = time.time
+
+    async def observe(self) -> None:
+        """Take note of what another process has reserved."""
+        self._held = {charge.id: charge for charge in await self._store.find(Charge, "status = 'reserved'")}
+
+    async def recover(self) -> None:
+        """Calls that a dead process left in flight may have been billed, so they count in full."""
+        await self.observe()
+        for charge in list(self._held.values()):
+            await self.estimate(Hold(charge, 0))
+
+    async def reserve(self, payer: Payer, quote: Quote, halt: Halt) -> Hold:
+        id = await self._store.new_id(Charge)
+        place = object()
+        try:
+            while True:
+                halt.check()
+                now = self.now()
+                gauges = await self._read(limits(self._org(), now, payer.run, payer.seat, payer.slice))
+                if payer.run and self._at_soft_gate(payer.run):
+                    self._leave(place)
+                    await self._ask_to_go_on(payer.run, payer.seat, halt)
+                elif output := self._admit(place, gauges, payer, quote):
+                    break
+                else:
+                    self._changed = self._changed or asyncio.get_running_loop().create_future()
+                    await halt.wait(self._changed)
+        finally:
+            self._leave(place)
+        charge = self._held[id] = Charge(
+            id=id,
+            seat=payer.seat,
+            run_id=payer.run.id if payer.run else "",
+            turn_id=payer.turn_id,
+            purpose=payer.purpose,
+            slice=payer.slice.id if payer.slice else "",
+            provider=quote.provider,
+            model=quote.model,
+            cost=quote.worst_cost(quote.input_tokens, output),
+            tokens=quote.input_tokens + output,
+            created_at=now,
+        )
+        hold = Hold(charge, output)
+        try:
+            await self._store.save(charge)
+        except BaseException:
+            self.release(hold).cancel()  # nothing was sent; the write goes ahead unwatched
+            raise
+        return hold
+
+    def settle(
+        self,
+        hold: Hold,
+        *,
+        usage_tokens: int,
+        input_tokens: int,
+        cache_read_tokens: int,
+        cost: int | None,
+        records: Sequence[Record] = (),
+    ) -> asyncio.Future[None]:
+        """The vendor's own figures, committed together with what they bought."""
+        charge = replace(hold.charge, status="settled", cost=cost, tokens=usage_tokens)
+        charge.input_tokens, charge.cache_read_tokens = input_tokens, cache_read_tokens
+        return self._close(charge, records)
+
+    def estimate(self, hold: Hold, *, records: Sequence[Record] = ()) -> asyncio.Future[None]:
+        """The call may have been billed but its usage never arrived: the worst case stands."""
+        return self._close(replace(hold.charge, status="estimated"), records)
+
+    def release(self, hold: Hold) -> asyncio.Future[None]:
+        """The vendor never took the call."""
+        return self._close(replace(hold.charge, status="released", cost=0, tokens=0), ())
+
+    async def gauges(self, run: Run | None = None, seats: Sequence[str] = ()) -> list[Gauge]:
+        """The limits over everything, those of `run`, and the token windows of `seats`."""
+        org, now = self._org(), self.now()
+        own = [limit for seat in seats if seat in org.seats for limit in seat_limits(org, now, seat)]
+        return await self._read(limits(org, now, run) + own)
+
+    async def left(self, run: Run | None, seat: str) -> tuple[int, int]:
+        """The nanodollars and the tokens that are not yet spent under the tightest limits."""
+        gauges = await self.gauges(run, [seat])
+        cost, tokens = (
+            max(0, min(g.limit.cap - g.spent for g in gauges if (g.limit.unit == "cost") == in_money))
+            for in_money in (True, False)
+        )
+        return cost, tokens
+
+    def wake(self) -> None:
+        """Let those who wait look again: room was freed, or a limit was raised."""
+        if self._changed:
+            self._changed.set_result(None)
+            self._changed = None
+
+    async def _read(self, limits: list[Limit]) -> list[Gauge]:
+        await self._tallies.load([limit.scope for limit in limits])
+        gauges = []
+        for limit in limits:
+            tally = self._tallies[limit.scope]
+            held = sum(_amount(limit, c.cost, c.tokens) for c in self._held.values() if limit.scope.covers(c))
+            gauges.append(Gauge(limit, getattr(tally, limit.unit), held, tally))
+        return gauges
+
+    def _admit(self, place: object, gauges: list[Gauge], payer: Payer, quote: Quote) -> int:
+        """The output cap that the call may have, or 0 if it must wait for calls in flight."""
+
+        def short(output: int) -> list[Gauge]:
+            cost = quote.worst_cost(quote.input_tokens, output)
+            amounts = ((g, _amount(g.limit, cost, quote.input_tokens + output)) for g in gauges)
+            return [gauge for gauge, amount in amounts if amount > max(0, gauge.left)]
+
+        payer.stop = None
+        tight = short(quote.max_output)
+        if self._behind(place, gauges) or any(gauge.reserved for gauge in tight):
+            self._line[place] = {gauge.limit.scope for gauge in tight}
+            return 0
+        if not tight:
+            return quote.max_output
+        output = bisect_left(range(1, quote.max_output + 1), True, key=lambda n: bool(short(n)))
+        least = min(LEAST_OUTPUT, quote.max_output)
+        payer.stop = _stop(short(max(least, output + 1))[0])
+        if output < least:
+            raise payer.stop
+        return output
+
+    def _behind(self, place: object, gauges: list[Gauge]) -> bool:
+        for other, scopes in self._line.items():
+            if other is place:
+                break
+            if any(gauge.limit.scope in scopes for gauge in gauges):
+                return True
+        return False
+
+    def _leave(self, place: object) -> None:
+        if self._line.pop(place, None) is not None:
+            self.wake()
+
+    def _close(self, charge: Charge, records: Sequence[Record]) -> asyncio.Future[None]:
+        del self._held[charge.id]
+        self._tallies.add(charge)
+        self.wake()
+        return self._store.save(charge, *records)
+
+    def _at_soft_gate(self, run: Run) -> bool:
+        soft = self._org().file.budget.soft_usd
+        return not run.soft_passed and 0 < nanos(soft) <= self._tallies[Scope(run_id=run.id)].cost
+
+    async def _ask_to_go_on(self, run: Run, seat: str, halt: Halt) -> None:
+        spent = self._tallies[Scope(run_id=run.id)].cost
+        ahead = await self._store.find(Stage, "run_id = ? AND status IN ('running', 'pending')", run.id)
+        later = len(ahead) - 1
+        where = f", in {ahead[0].name}, {later or 'no'} stage{'s' * (later != 1)} after it" if ahead else ""
+        ask = Ask(
+            "spend", f"Spent {dollars(spent)} of {dollars(run.limit)}{where}.", "Go on? No cancels the run."
+        )
+        answer = await self._needs.ask(soft_gate_key(run), ask, halt, seat=seat, run_id=run.id)
+        if answer.status != "approved":
+            raise Parked("declined", "You declined to spend more on this run.")
+        run.soft_passed = True
+        await self._store.save(run)
+
+
+def soft_gate_key(run: Run) -> str:
+    return f"{run.id}/soft/{run.reopened}"
+
+
+def _stop(gauge: Gauge) -> Parked | SliceSpent:
+    limit = gauge.limit
+    reason = (
+        f"The {limit.name} limit has no room for the next call:"
+        f" {limit.show(gauge.spent)} of {limit.show(limit.cap)} spent. {limit.remedy}"
+    )
+    return SliceSpent(reason) if limit.scope.slice else Parked("budget", reason, until=limit.resets_at)
