@@ -1,0 +1,90 @@
+"""Checking that each name in the file refers to something."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from engine.org.drafting import Draft
+from engine.org.names import fold, nearest, quoted, suggest
+from engine.org.problems import Place, Problem
+from engine.org.schema import PARTS, Chains, OrgFile, Role, UnitSpec
+
+BUILT_IN_TOOLS = (
+    *("read_file", "write_file", "edit_file", "list_dir", "glob", "grep", "run_shell", "web_fetch"),
+    *("read_result", "todo_write", "ask_operator", "start_run", "run_sandbox", "delegate"),
+    *("submit_work", "submit_review", "submit_verdict", "submit_result"),
+    *("list_mcp_server_tools", "activate_tool", "a2a_ask", "lookup_colleague"),
+    *("reflect_and_persist", "query_episodes", "use_skill", "load_tool_skill"),
+    *("list_work_items", "get_work_item", "create_work_item", "update_work_item", "comment_on_work_item"),
+    *("search_knowledge", "list_pages", "get_page", "write_page", "save_page", "comment_on_page"),
+)
+
+
+def check_links(file: OrgFile, draft: Draft) -> Iterator[Problem]:
+    yield from _repeats([server.name for server in file.mcp_servers], ("mcp_servers",))
+    for place, role in draft.roles:
+        yield from _role(file, role, place)
+    for place, spec in draft.specs:
+        yield from _owner(file, spec, place)
+    yield from _workers(file)
+    yield from _stages(file, draft)
+
+
+def _role(file: OrgFile, role: Role, place: Place) -> Iterator[Problem]:
+    for phase in Chains.model_fields:
+        yield from _among(getattr(role.llm, phase), file.providers.llm, "provider", (*place, "llm", phase))
+        flat = f"llm_{phase}"
+        yield from _among(getattr(role, flat, []), file.providers.llm, "provider", (*place, flat))
+    yield from _among(role.workers, file.workers, "worker", (*place, "workers"))
+    yield from _tools(file, role.tools or [], (*place, "tools"))
+    yield from _owner(file, role, place)
+
+
+def _owner(file: OrgFile, owner: Role | UnitSpec, place: Place) -> Iterator[Problem]:
+    servers = [server.name for server in file.mcp_servers]
+    for name in owner.mcp_env:
+        yield from _among([name], servers, "MCP server", (*place, "mcp_env", name))
+    yield from _repeats([schedule.name for schedule in owner.schedules], (*place, "schedules"))
+
+
+def _workers(file: OrgFile) -> Iterator[Problem]:
+    ceiling = file.turn_engine.delegation.max_turns_ceiling
+    for name, worker in file.workers.items():
+        place = ("workers", name)
+        if worker.model:
+            yield from _among([worker.model], file.providers.llm, "provider", (*place, "model"))
+        if (worker.max_turns or 0) > ceiling:
+            yield Problem(
+                (*place, "max_turns"), f"above turn_engine.delegation.max_turns_ceiling, {ceiling}."
+            )
+        yield from _tools(file, worker.tools, (*place, "tools"))
+
+
+def _stages(file: OrgFile, draft: Draft) -> Iterator[Problem]:
+    for name, pipeline in file.pipelines.items():
+        for number, stage in enumerate(pipeline.stages):
+            for index, ref in enumerate(stage.roles):
+                place = ("pipelines", name, "stages", number, "roles", index)
+                handle = "" if fold(ref) in PARTS else draft.find(ref, place, PARTS)
+                if handle and draft.seats[handle].kind == "human":
+                    yield Problem(place, f"{handle} is a human seat, which never takes a turn.")
+
+
+def _tools(file: OrgFile, names: list[str], place: Place) -> Iterator[Problem]:
+    """An MCP server's tools are unknown until it starts, so with one about only a near miss is wrong."""
+    known = [*BUILT_IN_TOOLS, *(server.name for server in file.mcp_servers)]
+    for index, name in enumerate(names):
+        if name not in known and (match := nearest(name, known, cutoff=0.88 if file.mcp_servers else 0.75)):
+            yield Problem((*place, index), f"no tool is called {quoted(name)}. Did you mean {match!r}?")
+
+
+def _among(names: Iterable[str], known: Collection[str], what: str, place: Place) -> Iterator[Problem]:
+    for index, name in enumerate(names):
+        if name not in known:
+            yield Problem((*place, index), f"no {what} is called {quoted(name)}. {suggest(name, known)}")
+
+
+def _repeats(names: list[str], place: Place) -> Iterator[Problem]:
+    seen = set()
+    for index, name in enumerate(names):
+        if fold(name) in seen:
+            yield Problem((*place, index, "name"), f"duplicate name {quoted(name)}.")
+        seen.add(fold(name))
