@@ -1,0 +1,139 @@
+"""A seat's private copy of the workspace.
+
+The engine never reads the clone's own `.git`, which is the model's to use and to break. It looks at the
+work tree through the private repository and an index of `base` that lies beside the tree.
+"""
+
+import asyncio
+import os
+import re
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from engine.workspace import ignores
+from engine.workspace.disk import outside, temporary, to_the_end
+from engine.workspace.git import Git, GitError, GitTimeout
+from engine.workspace.repository import Entry, Repository, drop_entries, set_entries
+from engine.workspace.staging import stage, survey, touched
+
+GREP_SECONDS = 20
+_GREP_BYTES = 8_000_000
+_LONGEST_LINE = 500
+_MATCH = re.compile(rb"([^\0]+)\0(\d+)\0([^\n]*)\n?")
+_PLACEHOLDER = Entry(0o100644, "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391")
+
+
+@dataclass(frozen=True)
+class Clone:
+    path: Path  # the work tree, resolved
+    base: str
+    source: Path  # the operator's folder
+    shared: tuple[str, ...]  # relative paths that commands see read-only, from `source`
+    readable: tuple[Path, ...]  # what commands must be able to read outside `path`
+    scratch: Path  # private and writable, for HOME and temporary files
+    protected: tuple[Path, ...]  # what commands must not write under `path`
+    repository: Repository = field(repr=False, compare=False)
+
+    @property
+    def index(self) -> Path:
+        return self.path.with_name("index")
+
+    @property
+    def inherited_rules(self) -> Path:
+        return self.path.with_name("ignore")
+
+    async def commit(self, message: str) -> str:
+        """The work tree as a commit on `base`, or `base` if nothing changed."""
+        async with self._staged() as git:
+            tree = await git.line("write-tree")
+        if tree == await self.repository.tree(self.base):
+            return self.base
+        return await self.repository.commit(tree, [self.base], message)
+
+    async def files(self) -> list[str]:
+        async with self._staged("--info-only") as git:
+            return await git.names("ls-files")
+
+    async def grep(
+        self, pattern: str, *, path: str = "", glob: str = "", ignore_case: bool = False, limit: int = 200
+    ) -> list[str]:
+        """Lines as "path:line:text". A glob with no slash matches file names at any depth."""
+        if "\0" in pattern + path + glob:
+            raise ValueError("A search cannot hold a NUL character.")
+        options = ["-znI", f"--max-count={limit}", *(["-i"] if ignore_case else []), "-e", pattern]
+        options += ["--", *_pathspecs(self.path, path, glob)]
+        async with self._staged("--info-only") as git:
+            output = await _search(git.using(LC_ALL="C.UTF-8"), options)
+        found = zip(range(limit), _MATCH.finditer(output), strict=False)
+        return [_shown(*match.groups()) for _, match in found]
+
+    @asynccontextmanager
+    async def view(self) -> AsyncIterator[Git]:
+        """git on a throwaway copy of the index, so that callers share no lock and a crash leaves none."""
+        async with temporary(self.path.parent) as folder:
+            await to_the_end(shutil.copy2, self.index, folder / "index")
+            git = self.repository.git.in_tree(self.path, folder / "index")
+            yield git.using(f"core.excludesFile={self.inherited_rules}")
+
+    async def new_files(self, git: Git) -> list[str]:
+        """git stops at a nested repository unless the index has a path inside it, so one is lent to it."""
+        lent: list[str] = []
+        while True:
+            found = await git.names("ls-files", *ignores.options(self.shared))
+            nested = {f"{path}.crewlet-placeholder" for path in found if path.endswith("/")}.difference(lent)
+            if not nested:
+                await drop_entries(git, lent)
+                return ignores.without_tagged(found)
+            await set_entries(git, dict.fromkeys(nested, _PLACEHOLDER))
+            lent += nested
+
+    @asynccontextmanager
+    async def _staged(self, *options: str) -> AsyncIterator[Git]:
+        async with self.view() as git:
+            found = await asyncio.to_thread(survey, self.path, outside(await touched(git), self.shared))
+            await drop_entries(git, found.gone)  # first: a folder that replaced a file is hidden until then
+            new = await asyncio.to_thread(survey, self.path, await self.new_files(git))
+            new.files.update(found.files)
+            await stage(git, new, *options)
+            yield git
+
+
+def _pathspecs(root: Path, path: str, glob: str) -> list[str]:
+    path = os.path.relpath(root / path, root)
+    if path.split("/")[0] == "..":
+        raise ValueError("The path is outside the workspace.")
+    if not glob or (root / path).is_file():
+        return [f":(literal){path}"]
+    folder = ignores.escaped(path)
+    return [f":(glob){folder}/{one if '/' in one else f'**/{one}'}" for one in _alternatives(glob)]
+
+
+def _alternatives(glob: str) -> list[str]:
+    """`*.{js,ts}` as two globs, since git knows no braces."""
+    globs = [glob]
+    while braces := re.search(r"\{([^{}]*)\}", globs[0]):
+        first = globs.pop(0)
+        globs += [first[: braces.start()] + one + first[braces.end() :] for one in braces[1].split(",")]
+        if len(globs) > 256:
+            raise ValueError("The glob has too many alternatives.")
+    return globs
+
+
+async def _search(git: Git, options: list[str], syntax: str = "-P") -> bytes:
+    try:
+        return await git.run("grep", syntax, *options, ok=(0, 1), seconds=GREP_SECONDS, most=_GREP_BYTES)
+    except GitTimeout:
+        raise ValueError(f"The search took more than {GREP_SECONDS} seconds. Narrow it.") from None
+    except GitError as error:
+        if syntax == "-P" and "USE_LIBPCRE" in str(error):
+            return await _search(git, options, "-E")
+        raise ValueError(str(error)) from None
+
+
+def _shown(path: bytes, number: bytes, line: bytes) -> str:
+    text = line.decode(errors="replace").removesuffix("\r")
+    cut = text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…"
+    return f"{os.fsdecode(path)}:{number.decode()}:{cut}"

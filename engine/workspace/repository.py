@@ -1,0 +1,170 @@
+"""The private repository that holds every snapshot and every piece of work."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from engine.workspace.disk import temporary, write_whole
+from engine.workspace.git import Git, GitError, check_version, joined, signed, split
+
+# These outrank every .gitattributes, so git stores and restores bytes exactly as they are.
+RAW_BYTES = "* -text !eol !crlf !filter !ident !working-tree-encoding !diff !merge !conflict-marker-size\n"
+_SETTINGS = (
+    "core.quotePath=false",
+    "core.fsync=objects",
+    "core.fsyncMethod=batch",
+    "core.compression=1",
+    "checkout.workers=0",
+    "merge.directoryRenames=false",
+)
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    status: Literal["added", "modified", "deleted"]
+    added: int
+    removed: int
+    binary: bool
+
+
+class Entry(NamedTuple):
+    """A path's mode and object in a tree or an index."""
+
+    mode: int
+    id: str
+
+
+class Repository:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.git = Git(path).using(*_SETTINGS, GIT_DIR=path, **signed(DATE="946684800 +0000"))
+
+    async def create(self) -> None:
+        if self.path.exists():
+            return
+        await check_version()
+        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        async with temporary(self.path.parent) as draft:
+            await initialise(draft, "--bare")
+            (draft / "refs/kept").mkdir()
+            (draft / "info").mkdir()
+            (draft / "info/attributes").write_text(RAW_BYTES)
+            try:
+                draft.rename(self.path)
+            except OSError:
+                if not self.path.exists():  # else another task or process was first
+                    raise
+
+    async def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """The one commit of this tree on these parents. Its ref is written without git's lock files."""
+        ref = self.path / "refs/kept" / hashlib.sha256(" ".join([tree, *parents]).encode()).hexdigest()
+        if ref.exists():
+            return ref.read_text().strip()
+        links = (part for parent in parents for part in ("-p", parent))
+        commit = await self.git.line("commit-tree", *links, tree, stdin=message_bytes(message))
+        await asyncio.to_thread(write_whole, ref, f"{commit}\n".encode())
+        return commit
+
+    async def tree(self, commit: str) -> str:
+        return await self.git.line("rev-parse", "--verify", f"{checked(commit)}^{{tree}}")
+
+    async def entries(self, commit: str, paths: Iterable[str]) -> dict[str, Entry]:
+        return await entries(self.git, checked(commit), paths)
+
+    async def read(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
+        found = await self.entries(commit, paths)
+        contents = await blobs(self.git, found.values())
+        return {path: contents[entry.id] for path, entry in found.items()}
+
+    async def compare(self, base: str, head: str, *options: str, paths: Sequence[str] = ()) -> bytes:
+        git = self.git.using(GIT_LITERAL_PATHSPECS="1")
+        commits = checked(base), checked(head)
+        return await git.run("diff-tree", "-r", "--no-renames", *options, *commits, "--", *paths)
+
+    async def differences(self, base: str, head: str) -> dict[str, tuple[Entry | None, Entry | None]]:
+        """Each changed path, with what it was and what it became."""
+        fields = split(await self.compare(base, head, "-z", "--raw"))
+        found = {}
+        for record, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old, new, _ = record[1:].split()
+            found[path] = (_entry(old_mode, old), _entry(new_mode, new))
+        return found
+
+    async def changes(self, base: str, head: str) -> list[Change]:
+        fields = split(await self.compare(base, head, "-z", "--raw", "--numstat"))
+        count = len(fields) // 3  # two fields a path from --raw, then one from --numstat
+        found = []
+        for record, numbers in zip(fields[: 2 * count : 2], fields[2 * count :], strict=True):
+            added, removed, path = numbers.split("\t", 2)
+            lines = (0, 0) if added == "-" else (int(added), int(removed))
+            found.append(Change(path, _STATUS.get(record[-1], "modified"), *lines, binary=added == "-"))
+        return found
+
+
+_STATUS: dict[str, Literal["added", "modified", "deleted"]] = {"A": "added", "D": "deleted"}
+
+
+def _entry(mode: str, object_id: str) -> Entry | None:
+    return Entry(int(mode, 8), object_id) if int(mode, 8) else None
+
+
+def checked(commit: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{40}", commit):
+        raise GitError(f"{commit!r} is not a commit id.")
+    return commit
+
+
+def message_bytes(message: str) -> bytes:
+    return f"{message.strip()}\n".replace("\0", "").encode(errors="replace")
+
+
+async def initialise(folder: Path, *options: str) -> None:
+    git = Git(folder).using(GIT_DEFAULT_REF_FORMAT="files")
+    await git.run("init", "--quiet", "--template=", "--object-format=sha1", "--initial-branch=work", *options)
+
+
+async def entries(git: Git, tree: str, paths: Iterable[str]) -> dict[str, Entry]:
+    """What a tree holds at each of `paths`, where that is a file, a symlink or a submodule."""
+    wanted = set(paths)
+    # A few paths are looked up directly; many would not fit on a command line.
+    direct = [path for path in wanted if not {"", ".", ".."} & set(path.split("/")) and "\0" not in path]
+    if not direct:
+        return {}
+    limit = direct if len(direct) <= 100 else []
+    listing = await git.using(GIT_LITERAL_PATHSPECS="1").run(
+        "ls-tree", "-rz", "--full-tree", tree, *("--", *limit)
+    )
+    records = await asyncio.to_thread(lambda: [record.partition("\t") for record in split(listing)])
+    return {path: Entry(int(about[:6], 8), about.split()[2]) for about, _, path in records if path in wanted}
+
+
+async def blobs(git: Git, wanted: Iterable[Entry | None]) -> dict[str, bytes]:
+    """The contents of many objects, from one process."""
+    ids = list({entry.id for entry in wanted if entry})
+    if not ids:
+        return {}
+    output = await git.run("cat-file", "--batch", "--buffer", stdin="\n".join([*ids, ""]).encode())
+    found, start = {}, 0
+    for object_id in ids:
+        end = output.index(b"\n", start)
+        size = output[start:end].split()[-1]
+        if not size.isdigit():
+            raise GitError(f"Object {object_id} is missing from the repository at {git.cwd}.")
+        start = end + int(size) + 2
+        found[object_id] = output[end + 1 : start - 1]
+    return found
+
+
+async def set_entries(git: Git, wanted: Mapping[str, Entry]) -> None:
+    lines = (f"{entry.mode:o} {entry.id}\t{path}" for path, entry in wanted.items())
+    await git.run("update-index", "-z", "--index-info", stdin=joined(lines))
+
+
+async def drop_entries(git: Git, paths: Sequence[str]) -> None:
+    if paths:
+        await git.run("update-index", "-z", "--force-remove", "--stdin", stdin=joined(paths))
