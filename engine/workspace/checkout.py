@@ -1,0 +1,100 @@
+"""Making a clone's files, or putting them back as a commit has them."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from engine.workspace import ignores
+from engine.workspace.clone import Clone
+from engine.workspace.disk import obstacle, parents, remove, to_the_end, write_whole
+from engine.workspace.git import IDENTITY, GitError
+from engine.workspace.repository import RAW_BYTES, initialise
+from engine.workspace.source import inherited_rules
+
+
+async def check_out(clone: Clone, *, keep: bool) -> None:
+    """The `ready` file is removed first and written last, so a half-made clone is never taken as whole."""
+    home = clone.path.parent
+    ready = home / "ready"
+    whole = ready.exists() and clone.path.is_dir() and not clone.path.is_symlink()
+    if whole and keep and ready.read_text() == clone.base:
+        return
+    ready.unlink(missing_ok=True)
+    if whole:
+        try:
+            await _fill(clone)
+        except (GitError, OSError):  # whatever was done to it, a fresh one will do
+            whole = False
+    if not whole:
+        await to_the_end(_empty, clone)
+        await _fill(clone)
+    await _give_repository(clone)
+    await to_the_end(write_whole, ready, clone.base.encode())
+
+
+def _empty(clone: Clone) -> None:
+    remove(clone.path.parent)
+    clone.path.mkdir(parents=True)
+    clone.scratch.mkdir(mode=0o700)
+
+
+async def _fill(clone: Clone) -> None:
+    rules = await inherited_rules(clone.source)
+    clone.inherited_rules.write_bytes(os.fsencode("\n".join([*rules, ""])))
+    git = clone.repository.git.in_tree(clone.path, clone.index)
+    used = clone.index.exists()
+    changing = await git.names("diff-index", "--name-only", clone.base) if used else []
+    await git.run("read-tree", "--reset", "-u", clone.base)
+    if used:
+        await to_the_end(_remove_bytecode, clone.path, changing)
+        await _remove_new_files(clone)
+
+
+def _remove_bytecode(root: Path, changed: list[str]) -> None:
+    """Python would go on using it for a file of the same size that is rewritten within the second."""
+    for cache in {os.path.join(os.path.dirname(path), "__pycache__") for path in changed}:
+        if not obstacle(root, cache):
+            remove(root / cache)
+
+
+async def _remove_new_files(clone: Clone) -> None:
+    while True:
+        async with clone.view() as git:
+            new = await clone.new_files(git)
+        await to_the_end(_remove_all, clone.path, new)
+        if not any(path.endswith(".gitignore") for path in new):  # else it may have hidden others
+            return
+
+
+def _remove_all(root: Path, paths: list[str]) -> None:
+    for path in paths:
+        remove(root / path)
+    for folder in sorted({parent for path in paths for parent in parents(path)}, reverse=True):
+        remove(root / folder / ".git")
+        with suppress(OSError):
+            (root / folder).rmdir()
+
+
+async def _give_repository(clone: Clone) -> None:
+    """A repository for the model's own git commands, which borrows its objects."""
+    await to_the_end(remove, clone.path / ".git")
+    await initialise(clone.path)
+    await to_the_end(_furnish, clone, clone.path / ".git")
+
+
+def _furnish(clone: Clone, git_dir: Path) -> None:
+    (git_dir / "hooks").mkdir()
+    (git_dir / "info").mkdir()
+    shutil.copy2(clone.index, git_dir / "index")
+    user = f"[user]\n\tname = {IDENTITY['NAME']}\n\temail = {IDENTITY['EMAIL']}\n[gc]\n\tauto = 0"
+    contents = {
+        "config": (git_dir / "config").read_text() + user,
+        "objects/info/alternates": str(clone.repository.path / "objects"),
+        "refs/heads/work": clone.base,
+        "info/attributes": RAW_BYTES,
+        "info/exclude": os.fsdecode(clone.inherited_rules.read_bytes())
+        + "\n".join(ignores.patterns(clone.shared)),
+    }
+    for name, text in contents.items():
+        (git_dir / name).write_bytes(os.fsencode(f"{text}\n"))

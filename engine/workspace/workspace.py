@@ -1,0 +1,167 @@
+"""The operator's folder, and everything that runs do with it. Only `apply` and `recover` change its files."""
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from urllib.parse import quote
+
+from engine.core.errors import Refused
+from engine.workspace import journal, source
+from engine.workspace.apply import plan
+from engine.workspace.branch import branch
+from engine.workspace.checkout import check_out
+from engine.workspace.clone import Clone
+from engine.workspace.disk import remove, to_the_end
+from engine.workspace.git import check_version, locked
+from engine.workspace.merge import Merge, markers, merge
+from engine.workspace.repository import Change, Repository, checked
+
+__all__ = ["Change", "Clone", "Merge", "Workspace"]
+
+
+class Workspace:
+    def __init__(self, root: Path, state: Path) -> None:
+        self.root = root
+        self.state = state
+
+    async def check(self) -> None:
+        """Raise Refused for whatever can be known without listing the folder."""
+        self._check_folder()
+        await check_version()
+
+    async def snapshot(self) -> str:
+        """The folder as it is now, with uncommitted and untracked files. The same files give the same id."""
+        self._check_folder()
+        async with self._folder_lock("The workspace could not be read") as repository:
+            return await source.snapshot(repository, self.root.resolve(), self.state.resolve())
+
+    async def files(self, commit: str) -> list[str]:
+        return await self._repository.git.names("ls-tree", "-r", "--name-only", checked(commit))
+
+    async def tree(self, commit: str) -> str:
+        return await self._repository.tree(commit)
+
+    async def read(self, commit: str, path: str) -> bytes | None:
+        return (await self._repository.read(commit, [path])).get(path)
+
+    async def clone(self, name: str, commit: str, *, share: Sequence[str] = (), keep: bool = False) -> Clone:
+        """A clone at `commit`. With `keep`, one that was made for that commit is returned as it is."""
+        repository, root, home = self._repository, self.root.resolve(), self._home(name)
+        await repository.tree(commit)  # an unknown commit must not cost the clone its files
+        clone = Clone(
+            path=home / "work",
+            base=commit,
+            source=root,
+            shared=_shared(root, share),
+            readable=(repository.path / "objects",),
+            scratch=home / "scratch",
+            protected=(home / "work/.git/config", home / "work/.git/hooks"),
+            repository=repository,
+        )
+        try:
+            home.parent.mkdir(parents=True, exist_ok=True)
+            async with locked(home.with_name(f"{home.name}+lock")):
+                await check_out(clone, keep=keep)
+        except OSError as error:
+            raise Refused(f"The clone {name} could not be made: {error}") from error
+        return clone
+
+    async def discard(self, prefix: str) -> None:
+        """Remove the clone of this name and all under it: "12" covers "12/ben", but not "120/ben"."""
+        await to_the_end(_discard, self._home(prefix.removesuffix("/")))
+
+    async def merge(self, ours: str, theirs: str) -> Merge:
+        return await merge(self._repository, ours, theirs)
+
+    async def markers(self, commit: str, paths: Sequence[str]) -> list[str]:
+        return await markers(self._repository, commit, paths)
+
+    async def changes(self, base: str, head: str) -> list[Change]:
+        return await self._repository.changes(base, head)
+
+    async def diff(self, base: str, head: str, paths: Sequence[str] = (), *, binary: bool = False) -> bytes:
+        """With `binary`, a whole patch for `git apply`, which counts paths from the repository's top."""
+        options = ["--patch"]
+        if binary:
+            found = await source.enclosing(self.root.resolve())
+            prefix = found.prefix if found else ""
+            options += ["--binary", "--full-index", f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}"]
+        return await self._repository.compare(base, head, *options, paths=paths)
+
+    async def apply(self, base: str, head: str) -> list[Change]:
+        """Returns the changes that were made: none, if the folder had them all. Undo swaps the commits."""
+        self._check_folder()
+        root = self.root.resolve()
+        async with self._folder_lock("The diff could not be applied") as repository:
+            steps = await plan(repository, root, self.state.resolve(), base, head)
+            changes = await repository.changes(base, head)
+            if steps:
+                await to_the_end(journal.carry_out, self._journal, root, steps)
+        made = {step.path for step in steps}
+        return [change for change in changes if change.path in made]
+
+    async def recover(self) -> None:
+        """Roll back an apply that was interrupted."""
+        if self._journal.exists():
+            async with self._folder_lock("An interrupted apply could not be rolled back"):
+                pass
+
+    async def branch(self, base: str, head: str, name: str, message: str) -> str:
+        """Commit the diff on top of the operator's HEAD to a new branch, and return the commit."""
+        self._check_folder()
+        return await branch(self._repository, self.root.resolve(), base, head, name, message)
+
+    @property
+    def _repository(self) -> Repository:
+        return Repository(self.state.resolve() / "work.git")
+
+    @property
+    def _journal(self) -> Path:
+        return self.state / "apply.journal"
+
+    def _home(self, name: str) -> Path:
+        parts = name.split("/")
+        if {"", ".", ".."} & set(parts):
+            raise ValueError(f"{name!r} cannot name a clone")
+        return self.state.resolve().joinpath("clones", *map(quote, parts))
+
+    def _check_folder(self) -> None:
+        root = self.root.resolve()
+        if not root.is_dir():
+            raise Refused(f"The workspace {root} {'is not a folder' if root.exists() else 'does not exist'}.")
+        if Path.home().resolve().is_relative_to(root):
+            raise Refused(
+                f"The workspace {root} holds your whole home folder. Choose another with --workspace."
+            )
+        if root == self.state.resolve():
+            raise Refused(f"{root} cannot be both the workspace and the state folder.")
+
+    @asynccontextmanager
+    async def _folder_lock(self, failure: str) -> AsyncIterator[Repository]:
+        """The folder with no apply half done, now or while this is held."""
+        repository = self._repository
+        try:
+            await repository.create()
+            async with locked(repository.path / "folder+lock"):
+                await to_the_end(journal.roll_back, self._journal)
+                yield repository
+        except OSError as error:
+            raise Refused(f"{failure}: {error}") from error
+
+
+def _shared(root: Path, share: Sequence[str]) -> tuple[str, ...]:
+    paths = dict.fromkeys(map(os.path.normpath, share))
+    for path in paths:
+        if path.split("/")[0] in ("", ".", "..", ".git"):
+            raise Refused(f"workspace.share: {path!r} must be a file or folder inside the workspace.")
+    return tuple(path for path in paths if (root / path).exists())
+
+
+def _discard(folder: Path) -> None:
+    """The move is atomic, so a removal that is cut short leaves nothing that looks like a clone."""
+    if folder.exists():
+        discarded = folder.with_name(f"{folder.name}+discarded")
+        remove(discarded)
+        folder.rename(discarded)
+    remove(folder.with_name(f"{folder.name}+discarded"))
