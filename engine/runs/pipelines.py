@@ -1,0 +1,51 @@
+"""The pipelines that an org can run, and which one suits a brief."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+from engine.org.chart import Org
+from engine.org.document import Document
+from engine.org.schema import Pipeline
+
+_SHORT = 240
+_CHANGE = (
+    "(fix|refactor|rename|update|change|patch|tweak|adjust|upgrade|move|remove|delete|add|write|build|implement"
+    "|create|make|replace|migrate|rewrite|convert)"
+)
+_AUXILIARY = "(is|are|was|were|does|do|did|can|could|should|would|will|has|have)"
+# "When I save, it crashes" and "Do the migration" open like questions and are none.
+_OPENER = re.compile(
+    rf"(please )?(what|why|how|who|which|is|are|does|can|could|should|explain|tell me"
+    rf"|(when|where) {_AUXILIARY}|where's|do (i|we|you|they))\b"
+)
+# A change verb asks for a change where it starts a clause or follows "can you"; in "what does update do?" it
+# does not, nor in "how do I build and update it?".
+_REQUEST = re.compile(
+    rf"(^|[.?!:;,] |\b(can|could|would|will) (you|we|someone)( [^.?!]{{0,80}} and)? |\bplease |\bthen "
+    rf"|^(explain|tell me) [^.?!]{{0,200}} and )((please|just|also|quickly|and|help me|help) ){{0,3}}{_CHANGE}\b"
+)
+
+
+@cache
+def _shipped() -> dict[str, Pipeline]:
+    document = Document()
+    document.read(Path(__file__).with_suffix(".yaml").read_bytes())
+    return {name: Pipeline.model_validate(body) for name, body in document.data.items()}
+
+
+def available(org: Org) -> dict[str, Pipeline]:
+    return _shipped() | org.file.pipelines
+
+
+def choose(brief: str, *, empty_workspace: bool) -> str:
+    if _is_question(brief):
+        return "quick-answer"
+    return "product-build" if empty_workspace else "code-change"
+
+
+def _is_question(brief: str) -> bool:
+    text = " ".join(re.sub(r"\n[\s*-]*", ". ", brief.strip().casefold()).split())
+    signs = [bool(_OPENER.match(text)), text.endswith(("?", "？", "؟"))]
+    # A long brief often holds a question in passing, so it must look like one at both ends.
+    return (any(signs) if len(text) < _SHORT else all(signs)) and not _REQUEST.search(text)
