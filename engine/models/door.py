@@ -1,0 +1,212 @@
+"""The one door to a model: reserve, send, settle and record, down a chain until one answers."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from engine.budget.meter import Hold, Meter, Payer, Quote
+from engine.core.errors import Failure
+from engine.core.events import Activity, Bus, Delta, Notice
+from engine.core.halt import Halt
+from engine.core.secrets import Secrets
+from engine.core.tasks import detached
+from engine.models import size
+from engine.models.anthropic import AnthropicWire
+from engine.models.catalogue import Model
+from engine.models.chat import ChatWire
+from engine.models.messages import Assistant, Reply, Request
+from engine.models.replay import preamble
+from engine.models.responses import ResponsesWire
+from engine.models.retries import Health, Lane, Retries
+from engine.models.transport import Transport
+from engine.models.wire import Fault, Wire
+from store.table import Record
+
+log = logging.getLogger(__name__)
+
+_LEAST_ROOM = 256  # a window with less than this left for the reply is full
+_LONGEST_REASON = 400
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    reply: Reply
+    cost: int | None
+    estimated: bool  # no usage arrived, so `cost` is the worst case
+    attempts: list[str]  # what failed before it
+    started_at: float
+    seconds: float
+    starved: bool  # the meter lowered the output cap, and that cut the reply
+
+
+Keep = Callable[[Answer], Sequence[Record]]
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    request: Request
+    payer: Payer
+    halt: Halt
+    keep: Keep
+    round: int
+    retries: Retries
+
+
+class Door:
+    def __init__(self, meter: Meter, bus: Bus, secrets: Secrets, wire: Wire | None = None) -> None:
+        """`wire` stands in for every real one."""
+        self._meter = meter
+        self._bus = bus
+        self._secrets = secrets
+        self._stand_in = wire
+        self._transport = Transport()
+        self._wires: dict[str, Wire] = {
+            "anthropic": AnthropicWire(self._transport),
+            "openai": ResponsesWire(self._transport),
+            "openai-compatible": ChatWire(self._transport),
+        }
+        self._health = Health()
+        self._blind: set[tuple[str, str]] = set()  # models that have refused an image
+        self._warming: set[asyncio.Task[None]] = set()
+
+    async def warm(self, models: Iterable[Model] | dict[str, Model]) -> None:
+        """Register the keys, and start to load the SDKs. Returns at once."""
+        for model in self._admit(models.values() if isinstance(models, dict) else models):
+            task = detached(self._preload(model))
+            self._warming.add(task)
+            task.add_done_callback(self._warming.discard)
+
+    async def close(self) -> None:
+        for task in self._warming:
+            task.cancel()
+        await asyncio.gather(*self._warming, return_exceptions=True)
+        await (self._stand_in or self._transport).close()
+
+    async def call(
+        self, chain: Sequence[Model], request: Request, payer: Payer, halt: Halt, keep: Keep, *, round: int
+    ) -> Answer:
+        """The records that `keep` makes of the answer are committed together with its charge."""
+        models = self._admit(chain)
+        if not models:
+            raise Failure("not_found", "llm_unavailable: this needs a model, and a cli-agent is not one.")
+        job = _Job(request, payer, halt, keep, round, Retries(models, request, self._health))
+        while True:
+            lane = job.retries.next()
+            if (delay := lane.ready_at - time.time()) > 0:
+                reason = self._tidy(lane.fault) if lane.fault else "rate limited"
+                self._announce(job, "waiting", f"{lane.name}: {reason}", until=lane.ready_at)
+                await halt.wait(timeout=delay)
+            elif answer := await self._try(job, lane):
+                return answer
+
+    def _admit(self, models: Iterable[Model]) -> list[Model]:
+        admitted = [model for model in models if model.type != "cli-agent"]
+        for model in admitted:
+            for key in model.keys:
+                self._secrets.add(key)
+        return admitted
+
+    async def _preload(self, model: Model) -> None:
+        try:
+            await self._prepare(model)
+        except Exception:  # the first call meets the same error, and reports it
+            log.debug("Could not prepare %s", model.key, exc_info=True)
+
+    async def _prepare(self, model: Model) -> None:
+        if not self._stand_in:
+            await self._transport.client(model)
+
+    async def _try(self, job: _Job, lane: Lane) -> Answer | None:
+        model, started_at = lane.model, time.time()
+        if (model.base_url, model.id) in self._blind:
+            model = replace(model, vision=False)
+        tokens = size.estimate(job.request)
+        wanted = min(job.request.max_output or model.max_output, model.max_output)
+        cap = min(wanted, model.window - tokens)
+        if cap < min(wanted, _LEAST_ROOM):
+            job.retries.skip(lane, f"about {tokens:,} tokens leave no room in a window of {model.window:,}")
+            return None
+        try:
+            await self._prepare(model)  # so that nothing is reserved while an SDK loads
+            quote = Quote(model.key, model.id, size.bound(job.request, model), cap, model.worst_cost)
+            hold = await self._meter.reserve(job.payer, quote, job.halt)
+            started_at = time.time()
+            reply = await self._send(job, model, lane.key, hold)
+        except Fault as fault:
+            self._failed(job, lane, model, fault, started_at)
+            return None
+        job.retries.succeeded(lane)
+        starved = reply.stop == "max_tokens" and hold.max_output < cap
+        if reply.stop == "max_tokens" and cap < wanted and not starved:
+            reply = replace(reply, stop="context_exceeded")
+        usage = reply.message.usage
+        cost = model.cost(usage) if usage else hold.charge.cost
+        seconds = time.time() - started_at
+        answer = Answer(reply, cost, usage is None, job.retries.attempts, started_at, seconds, starved)
+        await self._settle(hold, answer, job.keep)
+        return answer
+
+    def _failed(self, job: _Job, lane: Lane, model: Model, fault: Fault, started_at: float) -> None:
+        if fault.kind == "no_vision" and model.vision and _has_images(job.request):
+            self._blind.add((model.base_url, model.id))
+            job.retries.attempts.append(f"{lane.name}: {self._tidy(fault)}")
+            self._bus.publish(Notice(f"{model.id} cannot see images, so they are left out.", "warning"))
+            return
+        if fault.kind == "no_vision":
+            fault.kind = "bad_request"
+        job.retries.failed(lane, fault, self._tidy(fault), started_at)
+
+    async def _send(self, job: _Job, model: Model, key: str, hold: Hold) -> Reply:
+        """Closes the hold unless it returns."""
+
+        def on_delta(kind: Literal["text", "reasoning"], text: str) -> None:
+            self._bus.publish(Delta(job.payer.turn_id, job.payer.phase_id, kind, self._secrets.clean(text)))
+
+        self._announce(job, "thinking", model.id)
+        wire = self._stand_in or self._wires[model.type]
+        try:
+            reply = await wire.send(model, key, job.request, hold.max_output, on_delta)
+        except BaseException as error:
+            free = isinstance(error, Fault) and not error.billed
+            await (self._meter.release(hold) if free else self._meter.estimate(hold))
+            raise
+        message = reply.message
+        message.provider, message.model = model.key, model.id
+        message.binding = message.binding or preamble(job.request).binding
+        return replace(reply, detail=self._secrets.clean(reply.detail))
+
+    async def _settle(self, hold: Hold, answer: Answer, keep: Keep) -> None:
+        records: Sequence[Record] = ()
+        try:
+            records = keep(answer)
+        finally:
+            if usage := answer.reply.message.usage:
+                await self._meter.settle(
+                    hold,
+                    usage_tokens=usage.input + usage.output,
+                    input_tokens=usage.input,
+                    cache_read_tokens=usage.cache_read,
+                    cost=answer.cost,
+                    records=records,
+                )
+            else:
+                await self._meter.estimate(hold, records=records)
+
+    def _announce(
+        self, job: _Job, state: Literal["thinking", "waiting"], text: str, until: float = 0
+    ) -> None:
+        payer = job.payer
+        self._bus.publish(
+            Activity(payer.turn_id, payer.phase_id, payer.seat, state, text, job.round, until=until)
+        )
+
+    def _tidy(self, fault: Fault) -> str:
+        """Masked before it is shortened, so that no part of a key is left."""
+        return " ".join(self._secrets.clean(str(fault)).split())[:_LONGEST_REASON]
+
+
+def _has_images(request: Request) -> bool:
+    return any(message.images for message in request.messages if not isinstance(message, Assistant))

@@ -1,0 +1,52 @@
+"""What a model's id says about it."""
+
+import re
+
+from engine.org.schema import Tier
+
+_CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?")
+_TIERS: dict[Tier, set[str]] = {
+    "nano": {"nano"},
+    "small": {"haiku", "mini", "luna", "flash", "lite", "small"},
+    "strong": {"opus", "pro"},
+    "max": {"fable", "mythos", "astra"},
+}
+_OUTPUT_CAPS = {
+    r"gpt-4(-|$)|gpt-3\.5|claude-3-(haiku|sonnet|opus)": 4096,
+    r"claude-3[-.]5|deepseek-chat": 8192,
+    r"gpt-4o|gpt-5.*-chat": 16_384,
+}
+
+
+def claude_version(id: str) -> tuple[int, int]:
+    """(0, 0) for anything but a Claude model."""
+    match = _CLAUDE.search(id)
+    return (int(match[1]), int(match[2] or 0)) if match else (0, 0)
+
+
+def is_reasoning_gpt(id: str) -> bool:
+    return bool(re.match(r"(gpt-[5-9]|o\d)(?!.*-chat)", id))
+
+
+def vendor_id(id: str) -> str:
+    """The vendor's own id for a Claude or GPT model that a gateway has renamed; "" for other models."""
+    match = re.search(r"(?:^|[/.])(claude-[a-z0-9.-]+|gpt-\d[a-z0-9.-]*|o\d(?:-[a-z0-9.-]+)?$)", id.lower())
+    if not match:
+        return ""
+    return re.sub(r"-v\d$", "", match[1].replace(".", "-")) if "claude" in match[1] else match[1]
+
+
+def infer_tier(id: str) -> Tier:
+    """From the words that vendors name their sizes by, or from a count of parameters such as `8b`."""
+    words = set(re.split(r"[^a-z]+", id.lower()))
+    if tier := next((tier for tier, names in _TIERS.items() if words & names), None):
+        return tier
+    size = re.search(r"(?<![a-z\d.])(\d+(?:\.\d+)?)b\b", id.lower())
+    if size and float(size[1]) < 40:
+        return "nano" if float(size[1]) < 5 else "small"
+    return "standard"
+
+
+def output_cap(id: str) -> int | None:
+    """The cap of those models that allow less than we would ask for."""
+    return next((cap for pattern, cap in _OUTPUT_CAPS.items() if re.search(pattern, id)), None)

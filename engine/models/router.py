@@ -1,0 +1,156 @@
+"""Which models serve a piece of work, and why."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from engine.core.errors import Failure
+from engine.models.catalogue import Model, remedy
+from engine.org.chart import Org, Seat
+from engine.org.schema import TIERS, Tier
+from store.money import NANO
+
+PRESSURE = NANO // 20  # with less than this left, every choice is the cheap one
+_FALLBACKS = 3
+_ESCALATE_AT = 0.7
+_STAGES = {
+    "intake": ("intake", 0.15),
+    "report": ("summarize", 0.20),
+    "research": ("research", 0.35),
+    "plan": ("planning", 0.40),
+    "review": ("review", 0.40),
+    "test": ("testing", 0.40),
+    "design": ("design", 0.45),
+    "debate": ("debate", 0.50),
+    "build": ("coding", 0.50),
+    "workshop": ("workshop", 0.55),
+    "architect": ("architecture", 0.60),
+    "integrate": ("coding", 0.60),
+}
+_OUTSIDE_RUNS = ("ops", 0.35)
+_SENIORITY = {"junior": 0.04, "mid": 0.03, "senior": 0.02, "lead": 0.01}
+_HARD = re.compile(
+    r"\b(concurren|race condition|deadlock|migrat|refactor|backward compat|breaking change|distributed|atomic"
+    r"|idempot|security|vulnerab|performance|optimi|architecture|protocol|schema|rollback|transaction"
+    r"|cache invalidation)"
+)
+_TRIVIAL = re.compile(r"\b(typo|rename|copy change|label|comment|format|lint)")
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    chain: tuple[Model, ...]
+    reason: str
+    tier: str
+
+
+def task_class(stage_kind: str) -> str:
+    return _STAGES.get(stage_kind, _OUTSIDE_RUNS)[0]
+
+
+def complexity(
+    *, stage_kind: str, text: str, revisions: int, touches_files: bool, files_written: int, seniority: str
+) -> float:
+    """From 0 to 1. A signal counts once, however often it appears."""
+    words = text.lower()
+    hard = len(set(_HARD.findall(words)))
+    signals = min(0.22, 0.055 * hard) if hard else -min(0.15, 0.06 * len(set(_TRIVIAL.findall(words))))
+    score = (
+        _STAGES.get(stage_kind, _OUTSIDE_RUNS)[1]
+        + min(0.15, 0.045 * math.log2(1 + len(text) / 400))
+        + signals
+        + min(0.12, 0.04 * revisions)
+        + 0.08 * touches_files
+        + min(0.10, 0.01 * files_written)
+        + _SENIORITY.get(seniority, 0)
+    )
+    return round(min(max(score, 0), 1), 2)
+
+
+def route(
+    org: Org,
+    models: Mapping[str, Model],
+    seat: Seat,
+    phase: str,
+    *,
+    task_class: str,
+    complexity: float,
+    left: int | None,
+    vision: bool = False,
+    tokens: int = 0,
+) -> Route:
+    """`left` is the nanodollars not yet spent; `vision` and `tokens` are what the request needs."""
+    entries, pins = org.file.providers.llm, seat.role.chain(phase)
+    usable = [models[key] for key in dict.fromkeys(pins or models) if key in models]
+    if not usable:
+        whose = (
+            f"{seat.name} is pinned to {', '.join(pins)}, which has no key" if pins else "No model has a key"
+        )
+        raise Failure("auth", f"{whose}: {remedy([entries[key] for key in pins or entries])}.")
+    callable = [model for model in models.values() if model.type != "cli-agent"]
+    if callable and phase not in ("default", "sandbox"):
+        usable = [model for model in usable if model.type != "cli-agent"]
+    if pins and usable:
+        return Route(tuple(usable), f"pinned to {usable[0].key}", usable[0].tier)
+    if not callable:
+        return Route((usable[0],), "only an outside coding agent is set up", usable[0].tier)
+    target, reasons = _target(org, seat, phase, task_class, complexity, left)
+    capable, relaxed = _capable(callable, vision, tokens)
+    chain = _chain(capable, target)
+    if chain[0].tier != target:
+        reasons.append(f"no {target} model, so {chain[0].tier}")
+    return Route(chain, "; ".join([*reasons, *relaxed]), chain[0].tier)
+
+
+def _target(
+    org: Org, seat: Seat, phase: str, task_class: str, complexity: float, left: int | None
+) -> tuple[Tier, list[str]]:
+    if phase in ("judge", "auxiliary"):
+        return "small", [f"{phase} calls take small"]
+    policy, posture = seat.role.routing, org.file.routing.posture
+    by_task = {str(name): tier for name, tier in policy.by_task.items()}
+    tier = by_task.get(task_class) or policy.default or _usual(seat, task_class)
+    pressed = left is not None and left < PRESSURE
+    if pressed or posture == "cheap":
+        tier = policy.min or min(tier, "small", policy.max or "max", key=TIERS.index)
+        return tier, [f"{'under $0.05 left' if pressed else 'the cheap posture'} takes {tier}"]
+    reasons = [f"{task_class} takes {tier}"]
+    higher = policy.escalate_to or "strong"
+    threshold = _ESCALATE_AT if policy.escalate_at is None else policy.escalate_at
+    if complexity >= threshold and TIERS.index(higher) > TIERS.index(tier):
+        tier = higher
+        reasons.append(f"complexity {complexity:.2f} raises it to {tier}")
+    if posture == "quality" and tier != "max":
+        tier = TIERS[TIERS.index(tier) + 1]
+        reasons.append(f"the quality posture raises it to {tier}")
+    held = sorted([policy.min or "nano", tier, policy.max or "max"], key=TIERS.index)[1]
+    return held, reasons if held == tier else [*reasons, f"the seat's policy holds it at {held}"]
+
+
+def _usual(seat: Seat, task_class: str) -> Tier:
+    if task_class in ("intake", "summarize"):
+        return "small"
+    leads = bool(seat.reports) or seat.role.seniority in ("lead", "executive")
+    return "strong" if leads and task_class in ("review", "architecture") else "standard"
+
+
+def _capable(models: list[Model], vision: bool, tokens: int) -> tuple[list[Model], list[str]]:
+    """A poor match is better than none, and the reason says what was given up."""
+    roomy = [model for model in models if model.window > tokens]
+    if capable := [model for model in roomy if model.vision or not vision]:
+        return capable, []
+    if roomy:
+        return roomy, ["no model met the capability requirements; dropped tool/vision requirements"]
+    return models, ["no model met capability or context requirements; dropped both"]
+
+
+def _chain(models: list[Model], target: Tier) -> tuple[Model, ...]:
+    def rank(model: Model) -> tuple[bool, int, float, str]:
+        above = TIERS.index(model.tier) - TIERS.index(target)
+        cost = model.worst_cost(10_000, 1000)
+        return above < 0, abs(above), math.inf if cost is None else cost, model.id
+
+    first, *others = sorted(models, key=rank)
+    steps = {model.key: TIERS.index(model.tier) - TIERS.index(first.tier) for model in others}
+    return (first, *[model for model in others if steps[model.key] in (0, 1)][:_FALLBACKS])
