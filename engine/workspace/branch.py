@@ -99,7 +99,7 @@ async def _carried(repository: Repository, git: Git, start: str, trees: list[str
     conflicts += await to_the_end(_clashes, await git.names("ls-files"), set(wanted))
     if conflicts:
         raise Refused(
-            f"The diff depends on what is uncommitted, or conflicts with newer commits, in {named(conflicts)}. "
+            f"The diff depends on uncommitted edits, or conflicts with newer commits, in {named(conflicts)}. "
             "Commit your edits first, or apply it without a branch."
         )
     for result in wanted.values():

@@ -30,6 +30,7 @@ async def check_out(clone: Clone, *, keep: bool) -> None:
         await to_the_end(_empty, clone)
         await _fill(clone)
     await _give_repository(clone)
+    clone.unsettled.touch()
     await to_the_end(write_whole, ready, clone.base.encode())
 
 
@@ -44,10 +45,12 @@ async def _fill(clone: Clone) -> None:
     clone.inherited_rules.write_bytes(os.fsencode("\n".join([*rules, ""])))
     git = clone.repository.git.in_tree(clone.path, clone.index)
     used = clone.index.exists()
-    changing = await git.names("diff-index", "--name-only", clone.base) if used else []
+    if used:
+        await to_the_end(
+            _remove_bytecode, clone.path, await git.names("diff-index", "--name-only", clone.base)
+        )
     await git.run("read-tree", "--reset", "-u", clone.base)
     if used:
-        await to_the_end(_remove_bytecode, clone.path, changing)
         await _remove_new_files(clone)
 
 

@@ -8,6 +8,7 @@ import asyncio
 import os
 import re
 import shutil
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -40,6 +41,10 @@ class Clone:
     @property
     def index(self) -> Path:
         return self.path.with_name("index")
+
+    @property
+    def unsettled(self) -> Path:
+        return self.path.with_name("unsettled")
 
     @property
     def inherited_rules(self) -> Path:
@@ -76,7 +81,16 @@ class Clone:
         async with temporary(self.path.parent) as folder:
             await to_the_end(shutil.copy2, self.index, folder / "index")
             git = self.repository.git.in_tree(self.path, folder / "index")
+            await self._settle(git, folder)
             yield git.using(f"core.excludesFile={self.inherited_rules}")
+
+    async def _settle(self, git: Git, folder: Path) -> None:
+        """git rereads every file written in the same second as the index, until that is written again."""
+        if self.unsettled.exists() and time.time() > self.index.stat().st_mtime + 1:
+            self.unsettled.unlink(missing_ok=True)
+            await git.run("update-index", "-q", "--refresh", "--force-write-index")
+            await to_the_end(shutil.copy2, folder / "index", folder / "settled")
+            os.replace(folder / "settled", self.index)
 
     async def new_files(self, git: Git) -> list[str]:
         """git stops at a nested repository unless the index has a path inside it, so one is lent to it."""
@@ -94,7 +108,7 @@ class Clone:
     async def _staged(self, *options: str) -> AsyncIterator[Git]:
         async with self.view() as git:
             found = await asyncio.to_thread(survey, self.path, outside(await touched(git), self.shared))
-            await drop_entries(git, found.gone)  # first: a folder that replaced a file is hidden until then
+            await drop_entries(git, found.gone)  # first, or a repository that replaced a file stays hidden
             new = await asyncio.to_thread(survey, self.path, await self.new_files(git))
             new.files.update(found.files)
             await stage(git, new, *options)

@@ -80,7 +80,7 @@ def _put(target: Path, wanted: Item | None, *, exact: bool) -> None:
     if wanted is None:
         (os.rmdir if stat.S_ISDIR(target.lstat().st_mode) else os.unlink)(target)
     elif stat.S_ISDIR(wanted.mode):
-        target.mkdir()
+        target.mkdir(stat.S_IMODE(wanted.mode))
         if exact:
             target.chmod(stat.S_IMODE(wanted.mode))
     else:
@@ -93,7 +93,7 @@ def _put(target: Path, wanted: Item | None, *, exact: bool) -> None:
 
 
 def _write(draft: Path, target: Path, wanted: Item, *, exact: bool) -> None:
-    permissions = 0o600 if exact else 0o777 if wanted.mode & 0o100 else 0o666
+    permissions = 0o600 if exact else stat.S_IMODE(wanted.mode)
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, permissions)
     with open(descriptor, "wb") as file:
         file.write(wanted.data)

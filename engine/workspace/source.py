@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine.core.errors import Refused
+from engine.core.tasks import side_by_side
 from engine.workspace import ignores
 from engine.workspace.disk import obstacle, outside
 from engine.workspace.git import Git, GitTimeout, split
@@ -64,10 +65,10 @@ async def snapshot(repository: Repository, root: Path, state: Path) -> str:
     """The caller holds the folder's lock, so a lock on the index can only be a dead process's."""
     index = repository.path / "snapshot.index"
     index.with_suffix(".index.lock").unlink(missing_ok=True)
-    git = repository.git.in_tree(root, index)
+    git = repository.git.in_tree(root, index).using("core.fsync=objects,index")
     try:
-        wanted, known, changed = await asyncio.gather(
-            _listing(repository, root, state), git.names("ls-files"), touched(git)
+        wanted, known, changed = await side_by_side(
+            [_listing(repository, root, state), git.names("ls-files"), touched(git)]
         )
     except GitTimeout:
         raise Refused(f"Listing the files in {root} took over {LISTING_SECONDS} seconds. {ADVICE}") from None

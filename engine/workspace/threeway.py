@@ -32,18 +32,18 @@ def named(paths: Iterable[str]) -> str:
 
 async def carry(repository: Repository, old: Item | None, new: Item | None, now: Item | None) -> Item | None:
     """What `now` becomes when the change from `old` to `new` is made to it."""
-    if _same(now, new) or _same(old, new):
+    if same(now, new) or same(old, new):
         return now
     if old and new and now and all(stat.S_ISREG(version.mode) for version in (old, new, now)):
         return Item(
             _mode(old.mode, new.mode, now.mode), await _lines(repository, old.data, new.data, now.data)
         )
-    if _same(now, old):
+    if same(now, old):
         return new
     raise Conflict
 
 
-def _same(one: Item | None, other: Item | None) -> bool:
+def same(one: Item | None, other: Item | None) -> bool:
     """As git sees it, which of the permissions knows only the owner's right to execute."""
     if one is None or other is None:
         return one is other
