@@ -19,6 +19,7 @@ PhaseKind = Literal["onboarding", "execute", "review", "worker", "judge", "summa
 CallStatus = Literal["pending", "running", "ok", "error", "denied", "interrupted"]
 ApprovalKind = Literal["spend", "shell", "mcp", "network", "question", "message"]
 Obligation = Literal["none", "engine", "tool"]
+MessageKind = Literal["task", "reopening", "note", "corrective", "repetition", "extension"]
 
 
 @dataclass(kw_only=True, slots=True)
@@ -172,10 +173,12 @@ class Phase(Record):
     cap: int = 1
     ceiling: int = 1
     first_round: int = 1  # where its allowances count from
+    grace: int = 0  # rounds allowed past the cap, only to read a finishing corrective
     ending: str = ""  # submitted, answered, exhausted, declined, repeating, or a worker's status
     submission: Json = field(default_factory=dict)
     decision: str = ""  # a review's or a judge's, or the engine's on an executor's work
     notes: str = ""
+    fingerprint: str = ""  # of an executor's work, to tell when another iteration changed nothing
     error_kind: str = ""
     error: str = ""
     worked_seconds: float = 0
@@ -191,7 +194,7 @@ class Message(Record):
     turn_id: str
     phase_id: str
     before_round: int
-    kind: Literal["task", "reopening", "note", "corrective", "repetition", "extension"]
+    kind: MessageKind
     text: str
     outline: list[Json] = field(default_factory=list)
     images: list[Json] = field(default_factory=list)  # {media_type, data}

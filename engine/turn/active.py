@@ -1,0 +1,88 @@
+"""A turn while it runs, and the services that it draws on."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from engine.budget.meter import Meter
+from engine.core.events import Bus
+from engine.core.halt import Halt
+from engine.core.needs import Needs
+from engine.core.secrets import Secrets
+from engine.models import router
+from engine.models.catalogue import Model
+from engine.models.door import Door
+from engine.org.chart import Org, Seat
+from engine.tools.mcp.servers import McpServers
+from engine.tools.skills import Library
+from engine.turn.assignment import Assignment
+from engine.turn.steer import Notes
+from store.database import Store
+from store.records import Turn
+
+
+@dataclass(frozen=True, kw_only=True)
+class Services:
+    org: Callable[[], Org]
+    models: Callable[[], Awaitable[dict[str, Model]]]
+    skills: Callable[[], Library]
+    store: Store
+    bus: Bus
+    secrets: Secrets
+    needs: Needs
+    meter: Meter
+    door: Door
+    mcp: McpServers
+    notes: Notes
+
+
+@dataclass
+class ActiveTurn:
+    """The org, the seat and the models stay as they were when the turn was entered."""
+
+    services: Services
+    assignment: Assignment
+    org: Org
+    seat: Seat
+    models: dict[str, Model]
+    _routes: dict[str, router.Route] = field(default_factory=dict)
+
+    @property
+    def record(self) -> Turn:
+        return self.assignment.turn
+
+    @property
+    def halt(self) -> Halt:
+        return self.assignment.halt
+
+    @property
+    def task_class(self) -> str:
+        return router.task_class(self.assignment.stage_kind)
+
+    @property
+    def complexity(self) -> float:
+        assignment = self.assignment
+        return router.complexity(
+            stage_kind=assignment.stage_kind,
+            text=assignment.run.brief if assignment.run else self.record.task,
+            revisions=assignment.revisions,
+            touches_files=assignment.owes_change,
+            files_written=assignment.files_written,
+            seniority=self.seat.role.seniority,
+        )
+
+    async def route(self, purpose: str) -> router.Route:
+        """`purpose` is a key of a role's `llm` map."""
+        if purpose not in self._routes:
+            left, _ = await self.services.meter.left(self.assignment.run, self.seat.handle)
+            self._routes[purpose] = router.route(
+                self.org,
+                self.models,
+                self.seat,
+                purpose,
+                task_class=self.task_class,
+                complexity=self.complexity,
+                left=left,
+                vision=purpose == "default" and bool(self.assignment.images),
+                tokens=len(self.record.task) // 3,
+            )
+        return self._routes[purpose]

@@ -1,0 +1,69 @@
+"""What a turn is handed by whoever wakes the seat."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from engine.core.halt import Halt
+from engine.org.chart import Seat
+from engine.tools.tool import Tool
+from engine.turn.prompt import Section
+from engine.turn.submissions import Submission, Work
+from engine.workspace.clone import Clone
+from store.records import Json, Run, Turn
+from store.table import Record
+
+
+@dataclass(kw_only=True)
+class Assignment:
+    """A stage and a message each subclass this. Everything else about their turns is the same."""
+
+    turn: Turn  # a draft with no id; Turns.take replaces it with the stored turn of the same key
+    halt: Halt
+    tools: Sequence[Tool]  # the built-in tools on offer, before the seat's grants
+    submission: type[Submission] = Work  # what the executor closes with
+    review: bool = True
+    owes_change: bool = False
+    timeout: float | None = None  # seconds of working time
+    run: Run | None = None
+    purpose: str = "default"  # the key of the role's `llm` map that the executor runs on
+    stage_kind: str = ""
+    revisions: int = 0
+    files_written: int = 0
+    images: Sequence[Json] = field(default_factory=list)
+
+    async def clone(self) -> Clone:
+        """The turn's private copy of the workspace."""
+        raise NotImplementedError
+
+    async def workspace_guide(self) -> str:
+        """The workspace's AGENTS.md or CLAUDE.md."""
+        raise NotImplementedError
+
+    async def context(self) -> list[Section]:
+        """What the executor reads above the task. Asked for only when a conversation opens."""
+        raise NotImplementedError
+
+    async def diff(self) -> str:
+        """What the turn has changed so far."""
+        return ""
+
+    async def objection(self, submission: Json) -> str:
+        """Why the submission cannot stand, with the remedy, or ""."""
+        return ""
+
+    async def conclude(self) -> Sequence[Record]:
+        """Records to commit together with the turn's end, however it ended."""
+        return ()
+
+
+class Backdrop(Protocol):
+    """What a seat knows from outside the turn."""
+
+    async def onboarding_pages(self, seat: Seat) -> list[Section]: ...
+
+    async def recall(self, seat: Seat, turn: Turn) -> list[Section]:
+        """Memories and pages that bear on the turn's task, found at no model cost."""
+
+    async def tools(self, seat: Seat) -> Sequence[Tool]:
+        """Tools for any phase of any turn: they read pages and keep memories, and wake nobody."""

@@ -1,0 +1,64 @@
+"""The parts of a system prompt that say who a seat is and what it has."""
+
+from engine.org.chart import Org, Seat
+from engine.org.schema import Worker
+from engine.turn.prompt import Section, bullets
+from engine.turn.surface import Surface
+
+MOST_COLLEAGUES = 25
+
+
+def identity(org: Org, seat: Seat) -> Section:
+    goal = f" Your goal: {seat.role.goal.strip()}" if seat.role.goal else ""
+    return Section(
+        "identity", "Identity", f"You are {seat.name} (@{seat.handle}) of {org.name}.{goal}", headed=False
+    )
+
+
+def profile(org: Org, seat: Seat) -> list[Section]:
+    role, file = seat.role, org.file
+    unit = org.units[seat.unit].spec if seat.unit else None
+    people = [(handle, "you report to them") for handle in seat.managers]
+    people += [(handle, "reports to you") for handle in seat.reports[:MOST_COLLEAGUES]]
+    team = (
+        f"{other.name} (@{handle}){', a person' * (other.kind == 'human')}: {relation}"
+        for handle, relation in people
+        for other in [org.seats[handle]]
+    )
+    purpose = "\n".join([unit.purpose.strip() or unit.name, bullets(unit.goals)]) if unit else ""
+    return [
+        identity(org, seat),
+        Section(
+            "company_context", "The company", f"{file.mission.strip()}\n{file.vision.strip()}", elastic=True
+        ),
+        Section("background", "Your background", role.backstory, elastic=True),
+        Section("responsibilities", "Your responsibilities", bullets(role.responsibilities), elastic=True),
+        Section("behavioral_guidelines", "How you work", bullets(role.behavioral_guidelines), elastic=True),
+        Section("unit", f"Your unit: {seat.unit}", purpose, elastic=True),
+        Section("policies", "Policies", bullets(file.policies), elastic=True),
+        Section("team", "Your team", bullets(team), elastic=True),
+    ]
+
+
+def visible_workers(org: Org, seat: Seat) -> dict[str, Worker]:
+    named = seat.role.workers
+    return {name: worker for name, worker in sorted(org.file.workers.items()) if not named or name in named}
+
+
+def catalogue(surface: Surface) -> list[Section]:
+    """Only the names of MCP servers: their tools are found when they are needed."""
+    skills = bullets(f"{s.key}{' (required)' * s.required}: {s.title}. {s.summary}" for s in surface.skills)
+    servers = ", ".join(surface.servers)
+    return [
+        Section(
+            "tool_skills",
+            "Tool skills",
+            skills
+            and f"Read one with load_tool_skill. A required one must be read before its tools run.\n{skills}",
+        ),
+        Section(
+            "available_tools",
+            "MCP servers",
+            servers and f"{servers}. To use one, call list_mcp_server_tools, then activate_tool.",
+        ),
+    ]

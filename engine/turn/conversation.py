@@ -1,0 +1,120 @@
+"""A phase's record, read as the conversation that the model sees. It only grows."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+from engine.models.messages import Assistant, Call, Result, Usage, User
+from store.database import Store
+from store.records import Message, MessageKind, Phase, Round, ToolCall
+
+UNANSWERED = ("pending", "running")
+
+
+class Conversation:
+    def __init__(self, phase: Phase) -> None:
+        self.phase = phase
+        self.messages: list[Message] = []
+        self.rounds: list[Round] = []
+        self.calls: list[list[ToolCall]] = []  # for each round
+        self.entries: list[User | Assistant | Result] = []  # since the last opening
+        self._owed: list[ToolCall] = []  # calls whose results are not in `entries` yet
+
+    @classmethod
+    async def load(cls, store: Store, phase: Phase) -> Self:
+        where = ("turn_id = ? AND phase_id = ?", phase.turn_id, phase.id)
+        conversation = cls(phase)
+        messages, calls = await store.find(Message, *where), await store.find(ToolCall, *where)
+        for round in [*await store.find(Round, *where), None]:
+            number = conversation.next_round
+            conversation.add([message for message in messages if message.before_round == number])
+            if round:
+                conversation.add_round(round, [call for call in calls if call.round == number])
+        return conversation
+
+    @property
+    def next_round(self) -> int:
+        return len(self.rounds) + 1
+
+    @property
+    def all_calls(self) -> list[ToolCall]:
+        return [call for calls in self.calls for call in calls]
+
+    @property
+    def unanswered(self) -> list[ToolCall]:
+        return [call for call in self._owed if call.status in UNANSWERED]
+
+    @property
+    def opened_at(self) -> int:
+        """The first round of the present conversation."""
+        return next(m.before_round for m in reversed(self.messages) if m.kind in ("task", "reopening"))
+
+    def draft(self, kind: MessageKind, text: str, *, after: int = 0, **fields: Any) -> Message:
+        """A message for the next round. `after` counts the drafts that will be added ahead of it."""
+        phase = self.phase
+        id = f"{phase.id}.m{len(self.messages) + after + 1}"
+        return Message(
+            id=id,
+            turn_id=phase.turn_id,
+            phase_id=phase.id,
+            before_round=self.next_round,
+            kind=kind,
+            text=text,
+            **fields,
+        )
+
+    def add(self, messages: Sequence[Message]) -> None:
+        self.take_results()
+        for message in messages:
+            if message.kind == "reopening":
+                self.entries = []
+            self.messages.append(message)
+            self.entries.append(User(message.text, message.images))
+
+    def add_round(self, round: Round, calls: list[ToolCall]) -> None:
+        self.take_results()
+        self.rounds.append(round)
+        self.calls.append(calls)
+        if not round.discarded:
+            self.entries.append(_as_written(round, calls))
+            self._owed = calls
+
+    def take_results(self) -> None:
+        """Once every call of the last round is answered, the answers join the conversation."""
+        if self._owed and not self.unanswered:
+            self.entries += [
+                Result(c.call_id, c.shown or c.result, c.status == "ok", c.images) for c in self._owed
+            ]
+            self._owed = []
+
+    def prose(self) -> str:
+        """What the model said. Its repeats in answer to a finishing corrective are left out."""
+        repeat = [
+            False,
+            *(not before and not now for before, now in zip(self.calls, self.calls[1:], strict=False)),
+        ]
+        said = [r.text.strip() for r, again in zip(self.rounds, repeat, strict=False) if not again]
+        return "\n\n".join(filter(None, said)) or next((r.text for r in self.rounds if r.text.strip()), "")
+
+    def last_words(self) -> str:
+        """The fullest thing said since the last round that did any work."""
+        said = [self.rounds[-1].text] if self.rounds else []
+        for round, calls in zip(self.rounds[-2::-1], self.calls[-2::-1], strict=True):
+            if calls:
+                break
+            said.append(round.text)
+        return max(said, key=len, default="").strip()
+
+
+def _as_written(round: Round, calls: list[ToolCall]) -> Assistant:
+    usage = Usage(round.input_tokens, round.output_tokens, round.cache_read_tokens, round.cache_write_tokens)
+    return Assistant(
+        text=round.text,
+        reasoning=round.reasoning,
+        calls=[Call(call.call_id, call.name, call.arguments) for call in calls],
+        raw=round.raw,
+        wire=round.wire,
+        binding=round.binding,
+        provider=round.provider,
+        model=round.model,
+        usage=None if round.estimated else usage,
+    )

@@ -1,0 +1,179 @@
+"""One iteration of a turn: the executor's phase, the reviewer's, and what the next is told of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from engine.tools.tool import Tool
+from engine.turn import briefing, ledger
+from engine.turn.assignment import Backdrop
+from engine.turn.checks import Checks
+from engine.turn.conversation import Conversation
+from engine.turn.phase import Opening, Plan
+from engine.turn.phases import Phases
+from engine.turn.prompt import Section, bullets, fill, head_and_tail
+from engine.turn.submissions import Review, closing
+from engine.turn.surface import Surface
+from store.records import Json, Phase, ToolCall
+
+REVIEW_ROUNDS = 4
+LONGEST_DRAFT = 4_000
+LONGEST_REVIEWED_DIFF = 120_000
+
+
+@dataclass
+class Attempt:
+    """The executor's account of one iteration, beside the engine's record of it."""
+
+    phase: Phase
+    outcome: str
+    summary: str
+    artifact: str
+    calls: list[ToolCall]
+    review: Json
+
+    @classmethod
+    def of(cls, conversation: Conversation) -> "Attempt":
+        phase = conversation.phase
+        calls = [call for call in conversation.all_calls if not call.name.startswith("submit_")]
+        if phase.ending != "submitted":  # the rescue: this word is the engine's, not the model's
+            said = conversation.last_words() if phase.ending == "declined" else ""
+            return cls(
+                phase, "incomplete", fill(f"rescue_{phase.ending}"), said or conversation.prose(), calls, {}
+            )
+        work = phase.submission
+        summary = work.get("summary") or work.get("notes") or ""
+        said = conversation.last_words()
+        artifact = work.get("artifact") or (said if summary in said else f"{said}\n\n{summary}".strip())
+        return cls(phase, work.get("outcome", "delivered"), summary, artifact, calls, {})
+
+
+@dataclass(frozen=True)
+class Iterations:
+    phases: Phases
+    backdrop: Backdrop
+    tools: Sequence[Tool]
+    checks: Checks
+
+    async def execute(self, number: int, earlier: list[Attempt]) -> Attempt:
+        turn = self.phases.turn
+        settings = turn.org.file.turn_engine
+        plan = Plan(
+            id=f"{turn.record.id}.e{number}",
+            kind="execute",
+            iteration=number,
+            chain=(await turn.route(turn.assignment.purpose)).chain,
+            opening=partial(self._executor_prompt, earlier),
+            tools=self.tools,
+            closing=closing(turn.assignment.submission, self.checks.on_submission),
+            cap=settings.max_tool_rounds,
+            ceiling=settings.execute_max_tool_rounds_ceiling if settings.extension_enabled else 0,
+            images=turn.assignment.images,
+        )
+        return Attempt.of(await self.phases.run(plan))
+
+    async def review(self, attempt: Attempt, earlier: list[Attempt]) -> Json:
+        """A reviewer that never submits has not approved."""
+        turn = self.phases.turn
+        plan = Plan(
+            id=self.review_id(attempt),
+            kind="review",
+            iteration=attempt.phase.iteration,
+            chain=(await turn.route("review")).chain,
+            opening=partial(self._reviewer_prompt, attempt, earlier),
+            closing=closing(Review),
+            cap=REVIEW_ROUNDS,
+        )
+        phase = (await self.phases.run(plan)).phase
+        review = phase.submission or {"decision": "self_iterate", "notes": fill("rescue_review")}
+        phase.decision, phase.notes = review["decision"], review["notes"]
+        await turn.services.store.save(phase)
+        return review
+
+    def review_id(self, attempt: Attempt) -> str:
+        return f"{attempt.phase.turn_id}.r{attempt.phase.iteration}"
+
+    async def _executor_prompt(self, earlier: list[Attempt], surface: Surface) -> Opening:
+        turn = self.phases.turn
+        assignment, record = turn.assignment, turn.record
+        workers = briefing.visible_workers(turn.org, turn.seat) if "delegate" in surface.tools else {}
+        skills = turn.services.skills().select(turn.seat, turn.task_class, record.task)
+        record.skills = [skill.id for skill in skills]
+        system = [
+            *briefing.profile(turn.org, turn.seat),
+            Section("your_turn", "Your turn", fill("executor", closing=assignment.submission.tool)),
+            Section("setting", "Where you are", fill("in_run" if assignment.run else "in_office")),
+            Section(
+                "workspace_guide",
+                "The workspace's own guidance",
+                await assignment.workspace_guide(),
+                elastic=True,
+            ),
+            Section("workers", "Your workers", bullets(f"{n}: {w.description}" for n, w in workers.items())),
+            *briefing.catalogue(surface),
+        ]
+        # What varies from turn to turn stays out of the system prompt, which vendors cache.
+        user = [
+            Section(
+                "skills",
+                "Skills",
+                "\n\n".join(f"### {s.name}\n{s.body.strip()}" for s in skills),
+                elastic=True,
+            ),
+            *await self.backdrop.recall(turn.seat, record),
+            *await assignment.context(),
+            Section("task", "Task", record.task),
+            Section("reply", "Who is waiting", self._who_waits()),
+            Section(
+                "prior_work", "Already done earlier in this turn", await self._ledger(earlier), elastic=True
+            ),
+            Section("correction", "What to do now", earlier[-1].phase.notes if earlier else ""),
+        ]
+        return system, user
+
+    def _who_waits(self) -> str:
+        record = self.phases.turn.record
+        if record.run_id:
+            return ""
+        if record.reply == "none":
+            return "Nobody. If there is nothing for you to do, report `no_action`."
+        return f"{record.sender or 'Somebody'} is, and must hear from you even if you decline. {self.checks.remedy()}"
+
+    async def _reviewer_prompt(self, attempt: Attempt, earlier: list[Attempt], surface: Surface) -> Opening:
+        turn = self.phases.turn
+        work = attempt.phase.submission
+
+        async def whole(payload: str) -> str:
+            return payload  # what was sent to somebody is the work under review
+
+        log = await ledger.render(attempt.calls, whole, results=True)
+        diff = head_and_tail(await turn.assignment.diff(), LONGEST_REVIEWED_DIFF)
+        system = [briefing.identity(turn.org, turn.seat), Section("review_phase", "Review", fill("reviewer"))]
+        user = [
+            Section("task", "The task", turn.record.task),
+            Section("earlier_rounds", "Earlier iterations", await self._ledger(earlier), elastic=True),
+            Section("outcome", "Outcome", f"{attempt.outcome}: {attempt.summary}"),
+            Section("blocked_by", "What blocked it", work.get("evidence", "")),
+            Section("tool_log", "What it did, as the engine recorded it", log or "No calls.", elastic=True),
+            Section("diff", "What it changed", diff, elastic=True),
+            Section("open_questions", "Open questions", work.get("open_questions", "")),
+            Section("produced", "What it produced", attempt.artifact, elastic=True),
+        ]
+        return system, user
+
+    async def _ledger(self, earlier: list[Attempt]) -> str:
+        condense = self.phases.advisers.condense
+        blocks = [fill("ledger")] if earlier else []
+        for attempt in earlier:
+            draft = attempt.artifact
+            if len(draft) > LONGEST_DRAFT:
+                draft = await condense(draft, words=500) or draft
+            parts = {
+                "Calls": await ledger.render(attempt.calls, condense),
+                "Produced": draft,
+                "Already landed": attempt.review.get("completed_work", ""),
+                "Sent back because": attempt.phase.notes,
+            }
+            lines = (f"{label}:\n{text}" for label, text in parts.items() if text)
+            blocks.append("\n".join([f"### Iteration {attempt.phase.iteration}: {attempt.outcome}", *lines]))
+        return "\n\n".join(blocks)

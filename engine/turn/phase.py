@@ -1,0 +1,71 @@
+"""A phase is data: a prompt, a tool surface, a closing tool and a round cap."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from engine.budget.limits import Slice
+from engine.models.catalogue import Model
+from engine.models.messages import Request
+from engine.tools.tool import Tool
+from engine.turn.active import ActiveTurn
+from engine.turn.conversation import Conversation
+from engine.turn.prompt import Section
+from engine.turn.surface import Surface
+from store.records import Json, Message, Phase, PhaseKind
+from store.table import Record
+
+Opening = tuple[list[Section], list[Section]]  # the system prompt, and the first message
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    id: str  # stable, so that asking again finds the phase
+    kind: PhaseKind
+    chain: Sequence[Model]
+    opening: Callable[[Surface], Awaitable[Opening]]  # asked for only if the phase is new
+    cap: int
+    ceiling: int = 0  # the most that the judge may raise the cap to
+    tools: Sequence[Tool] = ()
+    closing: Tool | None = None  # with none, an answer in prose ends the phase
+    iteration: int = 1
+    title: str = ""
+    host: str = ""
+    max_output: int = 0
+    slice: Slice | None = None
+    timeout: float | None = None
+    images: Sequence[Json] = field(default_factory=list)
+
+    @property
+    def reads_notes(self) -> bool:
+        return self.kind in ("execute", "review")
+
+
+@dataclass(frozen=True)
+class ActivePhase:
+    turn: ActiveTurn
+    plan: Plan
+    record: Phase
+    conversation: Conversation
+    surface: Surface
+
+    @property
+    def window(self) -> int:
+        return self.plan.chain[0].window
+
+    def request(self) -> Request:
+        self.conversation.take_results()
+        return Request(
+            self.record.system, self.surface.specs, self.conversation.entries, self.plan.max_output
+        )
+
+    async def say(self, messages: Sequence[Message], *records: Record) -> None:
+        await self.turn.services.store.save(*messages, *records)
+        self.conversation.add(messages)
+
+
+class OutsideExecutor(Protocol):
+    """Runs a phase inside another program's own loop, for a `cli-agent` model."""
+
+    async def __call__(self, phase: ActivePhase, model: Model) -> str:
+        """Returns the phase's ending: submitted, answered or declined."""

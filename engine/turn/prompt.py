@@ -1,0 +1,87 @@
+"""Prompts: text files filled in, joined from sections, and outlined."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib.resources import files
+
+from store.records import Json
+
+BYTES_PER_TOKEN = 3  # pessimistic for prose and code, so that what is cut to a window fits it
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    key: str
+    title: str
+    body: str
+    headed: bool = True
+    elastic: bool = False  # its middle may be left out to fit a small window
+
+    def cleaned(self, clean: Callable[[str], str]) -> "Section":
+        return replace(self, title=clean(self.title), body=clean(self.body))
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    text: str
+    outline: list[Json]
+
+
+def fill(name: str, package: str = "engine.turn", /, **values: object) -> str:
+    """The file prompts/NAME.md of `package`. The values are inserted as they are, braces and all."""
+    return _template(package, name).format(**values)
+
+
+@cache
+def _template(package: str, name: str) -> str:
+    return files(package).joinpath("prompts", f"{name}.md").read_text(encoding="utf-8").strip()
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def assemble(sections: Sequence[Section], room: int | None = None) -> Prompt:
+    """Join the sections that have a body, within `room` bytes as far as the elastic ones allow."""
+    kept = [section for section in sections if section.body.strip()]
+    if room is not None:
+        kept = _fit(kept, room)
+    parts = [(f"## {s.title}\n" if s.headed else "") + s.body.strip() for s in kept]
+    parts = [part + "\n\n" for part in parts[:-1]] + parts[-1:]
+    outline = [
+        {"key": section.key, "title": section.title, "bytes": len(part.encode()), "headed": section.headed}
+        for section, part in zip(kept, parts, strict=True)
+    ]
+    return Prompt("".join(parts), outline)
+
+
+def _fit(sections: list[Section], room: int) -> list[Section]:
+    """Share the room evenly among the elastic sections, so that the short ones stay whole."""
+    sizes = [len(section.body.encode()) for section in sections]
+    room -= sum(size for size, section in zip(sizes, sections, strict=True) if not section.elastic)
+    elastic = sorted((i for i, section in enumerate(sections) if section.elastic), key=sizes.__getitem__)
+    fitted = list(sections)
+    for done, i in enumerate(elastic):
+        share = max(200, room // (len(elastic) - done))
+        fitted[i] = replace(sections[i], body=head_and_tail(sections[i].body, share))
+        room -= min(share, sizes[i])
+    return fitted
+
+
+def head_and_tail(text: str, room: int, *, characters: int | None = None, hint: str = "") -> str:
+    """At most `room` bytes and `characters` characters of the text, with a line where its middle was.
+
+    `hint` may name `{offset}`, the first character left out.
+    """
+    keep = min(len(text), room, characters or room)
+    if keep == len(text) and len(text.encode()) <= room:
+        return text
+    keep = max(0, keep - 50 - len(hint))
+    while True:
+        head, tail = text[: keep - keep // 3], text[len(text) - keep // 3 :]
+        gap = f"\n[{len(text) - keep:,} characters left out.{hint.format(offset=len(head))}]\n"
+        size = len((head + gap + tail).encode())
+        if size <= room or not keep:
+            return head + gap + tail
+        keep = min(keep - 1, keep * room // size)

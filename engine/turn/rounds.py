@@ -1,0 +1,134 @@
+"""The round loop, shared by every phase.
+
+Each step is decided from the record alone, so a phase that is re-entered after a crash, a pause or
+a budget stop carries on exactly where it was.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import Protocol
+
+from engine.core.errors import Failure
+from engine.turn import calls, window
+from engine.turn.asking import ask_model
+from engine.turn.phase import ActivePhase
+from engine.turn.prompt import fill
+from store.records import Message, MessageKind, ToolCall
+
+FINISHING_CORRECTIVES = 2
+EMPTY_CORRECTIVES = 1
+REPEATS_CORRECTED = 3
+REPEATS_ENDED = 5
+
+
+class Advisers(Protocol):
+    """The two side questions that the loop may put to a model. Each is a phase of its own."""
+
+    async def more_rounds(self, phase: ActivePhase) -> int: ...
+
+    async def summarise(self, phase: ActivePhase) -> str: ...
+
+
+async def converse(phase: ActivePhase, advisers: Advisers) -> str:
+    """Run rounds until the phase ends, and return its ending."""
+    while True:
+        await _answer_calls(phase)
+        if ending := await _decide(phase, advisers):
+            return ending
+        phase.turn.halt.check()
+        if window.is_full(phase):
+            await window.reopen(phase, await advisers.summarise(phase))
+        await _read_notes(phase)
+        try:
+            await ask_model(phase)
+        except Failure as failure:
+            if failure.kind != "context_exceeded" or not window.can_reopen(phase):
+                raise
+            await window.reopen(phase, await advisers.summarise(phase))
+
+
+async def _answer_calls(phase: ActivePhase) -> None:
+    closing = phase.surface.closing
+    # The submission goes last, so that it is checked against everything its round did.
+    for call in sorted(phase.conversation.unanswered, key=lambda c: bool(closing and c.name == closing.name)):
+        await calls.answer(phase, call)
+
+
+async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
+    """The phase's ending or, once anything that the model must be told is committed, ""."""
+    record, conversation = phase.record, phase.conversation
+    if record.ending == "submitted":
+        return "submitted"
+    used = len(conversation.rounds)
+    if used < record.first_round or conversation.messages[-1].before_round > used:
+        return ""  # nothing to judge yet, or this round has been judged
+    if not conversation.calls[-1] and not conversation.rounds[-1].discarded:
+        return await _after_prose(phase)
+    say: dict[MessageKind, str] = {}
+    repeats = _repeats(conversation.calls[max(record.first_round - 1, used - REPEATS_ENDED) :])
+    if repeats >= REPEATS_ENDED:
+        return "repeating"
+    if repeats >= REPEATS_CORRECTED:
+        say["repetition"] = fill("repetition", times=repeats)
+    if used >= record.cap:
+        granted = await advisers.more_rounds(phase) if record.cap < record.ceiling else 0
+        if not granted:
+            return "exhausted"
+        record.cap += granted
+        say["extension"] = fill("extension", rounds=granted)
+    await _tell(phase, say.items())
+    return ""
+
+
+async def _after_prose(phase: ActivePhase) -> str:
+    """A round with no call finishes only a phase that has no closing tool."""
+    record, conversation, closing = phase.record, phase.conversation, phase.surface.closing
+    since = zip(
+        conversation.rounds[record.first_round - 1 :],
+        conversation.calls[record.first_round - 1 :],
+        strict=True,
+    )
+    idle = len(list(takewhile(lambda made: not made, [made for r, made in since if not r.discarded][::-1])))
+    at_cap = len(conversation.rounds) >= record.cap
+    if closing is None:
+        if conversation.rounds[-1].text.strip() or idle > EMPTY_CORRECTIVES or at_cap:
+            return "answered"
+        await _tell(phase, [("corrective", fill("empty"))])
+        return ""
+    if idle > FINISHING_CORRECTIVES:
+        return "declined"
+    if at_cap:  # only the call that reports the work is missing, which is no question for the judge
+        if record.cap >= record.ceiling or record.grace >= FINISHING_CORRECTIVES:
+            return "declined"
+        record.cap, record.grace = record.cap + 1, record.grace + 1
+    await _tell(phase, [("corrective", fill("finishing", tool=closing.name))])
+    return ""
+
+
+def _repeats(rounds: list[list[ToolCall]]) -> int:
+    """How often in a row the last call, or the last round's set of calls, has got the same result."""
+    signed = [tuple((call.name, call.arguments, call.result) for call in made) for made in rounds]
+    return max(_streak(signed), _streak([call for made in signed for call in made])) if signed[-1] else 0
+
+
+def _streak(items: Sequence[object]) -> int:
+    return len(list(takewhile(lambda item: item == items[-1], reversed(items))))
+
+
+async def _read_notes(phase: ActivePhase) -> None:
+    """Notes enter here and nowhere else: every call of the last round has its answer."""
+    if phase.plan.reads_notes:
+        notes = phase.turn.services.notes.read(phase.record, phase.conversation.next_round)
+        if notes:
+            await phase.say(
+                _drafts(phase, [("note", fill("note", note=note.text)) for note in notes]), *notes
+            )
+
+
+async def _tell(phase: ActivePhase, messages: Iterable[tuple[MessageKind, str]]) -> None:
+    if drafts := _drafts(phase, messages):
+        await phase.say(drafts, phase.record)
+
+
+def _drafts(phase: ActivePhase, messages: Iterable[tuple[MessageKind, str]]) -> list[Message]:
+    return [phase.conversation.draft(kind, text, after=i) for i, (kind, text) in enumerate(messages)]

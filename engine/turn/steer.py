@@ -1,0 +1,63 @@
+"""The operator's notes to a turn in flight. Each ends on the record as read or expired."""
+
+import asyncio
+
+from engine.core.errors import Refused
+from store.database import Store
+from store.records import Note, Phase, Turn
+from store.table import Record
+
+LONGEST_NOTE = 2_000
+MOST_UNREAD = 5
+
+
+class Notes:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._unread: dict[str, list[Note]] = {}  # by turn, so that a round need not ask the store
+        self._lock = asyncio.Lock()
+
+    async def recover(self) -> None:
+        open_turns = "SELECT id FROM turns WHERE status IN ('queued', 'running', 'parked')"
+        for note in await self._store.find(Note, f"status = 'queued' AND turn_id IN ({open_turns})"):
+            self._unread.setdefault(note.turn_id, []).append(note)
+
+    async def offer(self, turn_id: str, text: str) -> Note:
+        text = self._store.scrub(text.strip())
+        if not text:
+            raise Refused("The note is empty.")
+        if len(text) > LONGEST_NOTE:
+            raise Refused(f"The note has {len(text):,} characters, and the limit is {LONGEST_NOTE:,}.")
+        async with self._lock:
+            turn = await self._store.get(Turn, turn_id)
+            if turn is None or turn.status not in ("queued", "running", "parked"):
+                raise Refused("That turn is not running, so it cannot read a note.")
+            if turn.route.get("external"):
+                raise Refused("That turn runs in an outside coding agent, which cannot take a note.")
+            if len(self._unread.get(turn.id, ())) >= MOST_UNREAD:
+                raise Refused(f"That turn already has {MOST_UNREAD} unread notes. Wait for its next round.")
+            id = await self._store.new_id(Note)
+            note = Note(id=id, turn_id=turn.id, run_id=turn.run_id, seat=turn.seat, text=text)
+            await self._store.save(note)
+            self._unread.setdefault(turn.id, []).append(note)
+        return note
+
+    def read(self, phase: Phase, round: int) -> list[Note]:
+        """Take the unread notes. The caller commits them with the messages that carry them."""
+        notes = self._unread.pop(phase.turn_id, [])
+        for note in notes:
+            note.status, note.phase_id, note.round = "read", phase.id, round
+        return notes
+
+    async def binding(self, turn: Turn) -> list[Note]:
+        """Notes already read in this turn or anywhere in its run, so that later work does not undo them."""
+        column, id = ("run_id", turn.run_id) if turn.run_id else ("turn_id", turn.id)
+        return await self._store.find(Note, f"{column} = ? AND status = 'read'", id)
+
+    async def close(self, turn: Turn, *records: Record) -> None:
+        """Commit the end of a turn, expiring the notes that it never read."""
+        async with self._lock:
+            expired = self._unread.pop(turn.id, [])
+            for note in expired:
+                note.status = "expired"
+            await self._store.save(*expired, turn, *records)

@@ -1,0 +1,51 @@
+"""OpenTelemetry spans, exported only when the standard OTEL_ variables ask for them."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING
+
+from engine.core import imports
+from engine.core.events import Bus, Notice
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import TracerProvider
+
+_ASKING = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_TRACES_EXPORTER")
+_provider: "TracerProvider | None" = None
+
+
+async def start(bus: Bus) -> None:
+    global _provider
+    if not any(os.environ.get(name) for name in _ASKING) or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
+        return
+    try:
+        sdk = await imports.load("opentelemetry.sdk.trace")
+        otlp = await imports.load("opentelemetry.exporter.otlp.proto.http.trace_exporter")
+    except ImportError:
+        bus.publish(
+            Notice("OTEL_ variables are set, but crewlet-tui's `otel` extra is not installed.", "warning")
+        )
+        return
+    export = await imports.load("opentelemetry.sdk.trace.export")
+    resources = await imports.load("opentelemetry.sdk.resources")
+    name = os.environ.get("OTEL_SERVICE_NAME", "crewlet-tui")
+    provider = sdk.TracerProvider(resource=resources.Resource.create({"service.name": name}))
+    provider.add_span_processor(export.BatchSpanProcessor(otlp.OTLPSpanExporter()))
+    _provider = provider
+
+
+def stop() -> None:
+    """Flushes, so it blocks."""
+    global _provider
+    if _provider:
+        _provider.shutdown()
+        _provider = None
+
+
+def span(name: str, **attributes: str | int) -> AbstractContextManager[object]:
+    if _provider is None:
+        return nullcontext()
+    # An exception's text may quote a prompt or a file, and spans leave the machine.
+    return _provider.get_tracer("crewlet-tui").start_as_current_span(
+        name, attributes=attributes, record_exception=False, set_status_on_exception=False
+    )

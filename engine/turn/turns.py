@@ -1,0 +1,142 @@
+"""The one way into a turn, for new work and for every kind of resume."""
+
+import asyncio
+import logging
+import time
+
+from engine.core.errors import Failure, Parked, Refused
+from engine.core.halt import working
+from engine.turn import loop, tracing
+from engine.turn.active import ActiveTurn, Services
+from engine.turn.assignment import Assignment, Backdrop
+from engine.turn.phase import OutsideExecutor
+from engine.turn.phases import Phases
+from engine.turn.seats import Seats
+from store.errors import StoreError
+from store.records import Phase, Turn
+
+OPEN = "status IN ('queued', 'running', 'parked')"
+log = logging.getLogger(__name__)
+
+
+class Turns:
+    def __init__(self, services: Services, backdrop: Backdrop, outside: OutsideExecutor) -> None:
+        self.services = services
+        self._store = services.store
+        self._backdrop = backdrop
+        self._outside = outside
+        self._seats = Seats()
+
+    async def take(self, assignment: Assignment) -> Turn:
+        """The turn with this key, finished: as recorded, by re-entering it, or by starting it.
+
+        A failure is a result. Parked is raised, and taking the turn again carries on from there.
+        """
+        stored = await self._store.last(Turn, '"key" = ?', assignment.turn.key)
+        turn = assignment.turn = stored or assignment.turn
+        if turn.status not in ("queued", "running", "parked"):
+            return turn
+        turn.id = turn.id or await self._store.new_id(Turn)
+        turn.status, turn.parked_for, turn.error = "queued", "", ""
+        await self._store.save(turn)
+        # A coding job works in the name of the seat that waits for it, and must not queue behind that seat.
+        seat = turn.id if assignment.run and assignment.run.job_of else turn.seat
+        try:
+            async with self._seats.hold(seat, assignment.halt, rejoining=stored is not None):
+                await self._work(assignment)
+                turn.ended_at = time.time()
+                await self.services.notes.close(turn, *await assignment.conclude())
+        except Parked as parked:
+            await self._park(turn, parked)
+            raise
+        except asyncio.CancelledError:
+            if not turn.ended_at:
+                await self._park(turn, assignment.halt.cause or Parked("quit", "Stopped."))
+            raise
+        return turn
+
+    async def recover(self) -> None:
+        """Turns that a dead process left running are parked, like any others that wait to be re-entered."""
+        await self.services.notes.recover()
+        for turn in await self._store.find(Turn, OPEN):
+            if turn.status != "parked":
+                await self._park(turn, Parked("crash", "The process ended in the middle of this turn."))
+
+    async def reopen(self, turn: Turn) -> None:
+        """Make a failed or cancelled turn open again, with fresh caps."""
+        phases = await self._store.find(Phase, "turn_id = ? AND kind IN ('execute', 'review')", turn.id)
+        unfinished = [phase for phase in phases if phase.status != "done"]
+        for phase in unfinished:
+            phase.status, phase.error_kind, phase.error, phase.ended_at = "open", "", "", 0
+            phase.cap = 0  # Phases sets it again on re-entry
+        turn.first_iteration = 1 + sum(
+            p.kind == "execute" and p.decision in ("self_iterate", "failed") for p in phases
+        )
+        turn.status, turn.error_kind, turn.error, turn.ended_at, turn.worked_seconds = "parked", "", "", 0, 0
+        await self._store.save(*unfinished, turn)
+
+    async def cancel(self, turn: Turn, reason: str) -> None:
+        """End a turn that is open but not running."""
+        workers = await self._store.find(
+            Phase, "turn_id = ? AND kind = 'worker' AND status = 'open'", turn.id
+        )
+        for worker in workers:
+            worker.ending = "cancelled"
+        turn.status, turn.parked_for, turn.error, turn.ended_at = "cancelled", "", reason, time.time()
+        await self.services.notes.close(turn, *workers)
+        await self.services.needs.withdraw("turn_id = ? AND kind != 'message'", turn.id)
+
+    async def _work(self, assignment: Assignment) -> None:
+        turn, clock = assignment.turn, None
+        try:
+            async with working(assignment.timeout, worked=turn.worked_seconds) as clock:
+                with tracing.span(
+                    "agent.turn", turn=turn.id, seat=turn.seat, trigger=turn.trigger, run=turn.run_id
+                ):
+                    phases = Phases(await self._enter(assignment), self._outside)
+                    turn.status = await loop.work(phases, self._backdrop)
+        except (Parked, StoreError):
+            raise
+        except Failure as failure:
+            turn.status, turn.error_kind, turn.error = "failed", failure.kind, str(failure)
+        except Refused as refusal:
+            turn.status, turn.error_kind, turn.error = "failed", "error", str(refusal)
+        except Exception as error:
+            if clock and clock.expired:
+                turn.error_kind, turn.error = (
+                    "scheduled_timeout",
+                    f"The turn worked past its {assignment.timeout:g} seconds.",
+                )
+            else:
+                log.exception("Turn %s crashed", turn.id)
+                turn.error_kind, turn.error = "unhandled_exception", f"{type(error).__name__}: {error}"
+            turn.status = "failed"
+        finally:
+            turn.worked_seconds = clock.worked if clock else turn.worked_seconds
+
+    async def _enter(self, assignment: Assignment) -> ActiveTurn:
+        org, turn = self.services.org(), assignment.turn
+        if turn.seat not in org.seats:
+            raise Parked(
+                "org",
+                f"The seat @{turn.seat} has an unfinished turn but is no longer in the org file. Put it back to go on.",
+            )
+        active = ActiveTurn(
+            self.services, assignment, org, org.seats[turn.seat], await self.services.models()
+        )
+        route = await active.route(assignment.purpose)
+        turn.route = {
+            "chain": [model.key for model in route.chain],
+            "model": route.chain[0].id,
+            "reason": route.reason,
+            "tier": route.tier,
+            "complexity": active.complexity,
+            "external": route.chain[0].type == "cli-agent",
+        }
+        turn.status, turn.started_at = "running", turn.started_at or time.time()
+        await self._store.save(turn)
+        return active
+
+    async def _park(self, turn: Turn, cause: Parked) -> None:
+        turn.status, turn.parked_for, turn.error = "parked", cause.kind, str(cause)
+        await self._store.save(turn)

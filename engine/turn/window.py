@@ -1,0 +1,67 @@
+"""Staying within the model's context window: near it, the conversation closes and a fresh one opens."""
+
+from engine.core.errors import Failure
+from engine.models import size
+from engine.models.messages import Request
+from engine.turn import ledger
+from engine.turn.phase import ActivePhase
+from engine.turn.prompt import BYTES_PER_TOKEN, Section, assemble, fill
+
+LEAST_REPLY = 256  # tokens
+
+
+def _usable(phase: ActivePhase) -> int:
+    model = phase.plan.chain[0]
+    return model.window - min(phase.plan.max_output or model.max_output, model.window // 4)
+
+
+def room_for_opening(phase: ActivePhase) -> int:
+    """Bytes that a conversation's first message may take, leaving room to work in."""
+    free = _usable(phase) - size.estimate(Request(phase.record.system, phase.surface.specs, ()))
+    return max(0, free) * BYTES_PER_TOKEN * (5 if phase.plan.tools else 9) // 10
+
+
+def can_reopen(phase: ActivePhase) -> bool:
+    conversation = phase.conversation
+    return any(not round.discarded for round in conversation.rounds[conversation.opened_at - 1 :])
+
+
+def is_full(phase: ActivePhase) -> bool:
+    tokens = size.estimate(phase.request())
+    if tokens <= _usable(phase):
+        return False
+    if can_reopen(phase):
+        return True
+    if tokens > phase.window - LEAST_REPLY:
+        raise Failure(
+            "context_exceeded",
+            f"The instructions, tools and task take about {tokens:,} tokens, and the window of"
+            f" {phase.plan.chain[0].id} is {phase.window:,}. Shorten the task, or grant the seat fewer tools.",
+        )
+    return False
+
+
+async def reopen(phase: ActivePhase, summary: str) -> None:
+    """The task and the operator's notes carry over verbatim. No cap is reset."""
+    conversation = phase.conversation
+    task = conversation.messages[0]
+    # A vendor that says the window is full knows better than our estimate does.
+    room = min(room_for_opening(phase) * 3 // 2, size.estimate(phase.request()) * BYTES_PER_TOKEN * 2 // 3)
+    latest = next((calls for calls in reversed(conversation.calls) if calls), [])
+    standing = (
+        m.text for m in conversation.messages if m.kind == "note" or m.before_round == conversation.next_round
+    )
+    prompt = assemble(
+        [
+            Section("task", "Task", task.text, headed=False),
+            Section("reopening", "Where you are", fill("reopening")),
+            Section("calls", "Your calls so far", await ledger.render(conversation.all_calls), elastic=True),
+            Section("summary", "Summary", summary, elastic=True),
+            Section("latest", "Your latest results", ledger.transcript_of(latest), elastic=True),
+            Section("notes", "Notes", "\n\n".join(standing), headed=False),
+        ],
+        room,
+    )
+    await phase.say(
+        [conversation.draft("reopening", prompt.text, outline=prompt.outline, images=task.images)]
+    )
