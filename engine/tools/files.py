@@ -1,0 +1,210 @@
+"""Tools that read, search and change the files of a turn's clone."""
+
+import asyncio
+import os
+import re
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Literal
+
+from engine.core.errors import Refused
+from engine.core.imports import load
+from engine.core.secrets import MASK
+from engine.tools import edits, reading
+from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
+from engine.workspace.paths import PathRefused, Place, confine
+
+LARGEST_EDIT = 20_000_000  # bytes
+MOST_NAMES = 1_000
+MOST_MATCHES = 200
+_READ_ON_THE_LOOP = 64_000  # bytes; below this, a thread costs more than the read
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_CUT_WORD = re.compile(r"[!-~]{0,200}…$")
+_one_change_at_a_time = threading.Lock()  # workers share a clone, and two edits of a file must both land
+
+
+class Read(Arguments):
+    path: str
+    start_line: int | None = None
+    end_line: int | None = None
+
+
+class Write(Arguments):
+    path: str
+    content: str
+
+
+class Edit(Arguments):
+    path: str
+    old: str
+    new: str
+    replace_all: bool = False
+
+
+class Folder(Arguments):
+    path: str = ""
+
+
+class Glob(Arguments):
+    pattern: str
+
+
+class Grep(Arguments):
+    pattern: str
+    path: str = ""
+    glob: str = ""
+    ignore_case: bool = False
+
+
+class Todo(Arguments):
+    content: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+class Todos(Arguments):
+    todos: list[Todo]
+
+
+async def read_file(context: Context, arguments: Read) -> Output:
+    """Read a text file or an image. Paths are relative to the workspace. Lines count from 1."""
+    last = arguments.end_line or 0
+    lines = max(arguments.start_line or 1, 1), last if last > 0 else None
+    async with _place(context, arguments.path) as place:
+        with place.open() as file:
+            size = os.fstat(file.fileno()).st_size
+            if size <= _READ_ON_THE_LOOP:
+                return reading.read(file, place.name, size, lines, context.secrets)
+            return await asyncio.to_thread(reading.read, file, place.name, size, lines, context.secrets)
+
+
+async def write_file(context: Context, arguments: Write) -> Output:
+    """Create or overwrite a file, making its folders."""
+
+    def change(before: bytes | None) -> tuple[bytes, str]:
+        after = arguments.content.encode()
+        return after, f"{'Created' if before is None else 'Wrote'} {arguments.path} ({len(after):,} bytes)."
+
+    async with _place(context, arguments.path, write=True) as place:
+        return await asyncio.to_thread(_rewrite, place, change)
+
+
+async def edit_file(context: Context, arguments: Edit) -> Output:
+    """Replace the exact text `old`, which must occur once unless replace_all is set."""
+    if not arguments.old or arguments.old == arguments.new:
+        raise ToolError("`old` must not be empty or the same as `new`. To create a file, use write_file.")
+
+    def change(before: bytes | None) -> tuple[bytes, str]:
+        if before is None:
+            raise FileNotFoundError
+        after, count = edits.replace(before, arguments.old, arguments.new, everywhere=arguments.replace_all)
+        return after, f"Edited {arguments.path}" + (f" in {count} places." if count > 1 else ".")
+
+    async with _place(context, arguments.path, write=True) as place:
+        return await asyncio.to_thread(_rewrite, place, change)
+
+
+async def list_dir(context: Context, arguments: Folder) -> str:
+    """List a folder."""
+
+    def names(place: Place) -> list[str]:
+        with place.folder() as folder, os.scandir(folder) as entries:
+            return [e.name + "/" * e.is_dir(follow_symlinks=False) for e in entries if e.name != ".git"]
+
+    async with _place(context, arguments.path) as place:
+        return _listing(await asyncio.to_thread(names, place)) or "[The folder is empty.]"
+
+
+async def glob(context: Context, arguments: Glob) -> str:
+    """Find files by a pattern such as *.py or src/**/test_*. Skips ignored files."""
+    pattern = arguments.pattern
+    async with _place(context, re.split(r"[^/]*[*?[{]", pattern)[0]):
+        clone = await context.clone()
+        patterns = _spelled_out(re.sub(rf"^(\.|{re.escape(str(clone.path))})/", "/", pattern))
+        spec = (await load("pathspec")).PathSpec.from_lines("gitignore", patterns)
+        files = await clone.files()
+    return await asyncio.to_thread(lambda: _listing(list(spec.match_files(files)))) or "No files match."
+
+
+async def grep(context: Context, arguments: Grep) -> str:
+    """Search files by regular expression. Gives path:line:text. Skips ignored files."""
+    async with _place(context, arguments.path) as place:
+        clone = await context.clone()
+        found = await clone.grep(
+            arguments.pattern,
+            path=place.name,
+            glob=arguments.glob,
+            ignore_case=arguments.ignore_case,
+            limit=MOST_MATCHES + 1,
+        )
+    more = ["[There are more matches. Narrow the search.]"] if len(found) > MOST_MATCHES else []
+    # Where a long line was cut, what is left of a secret would not be masked.
+    lines = [_CUT_WORD.sub("…", context.secrets.clean(line)) if line[-1] == "…" else line for line in found]
+    return "\n".join([*lines[:MOST_MATCHES], *more]) or "No matches."
+
+
+async def todo_write(context: Context, arguments: Todos) -> str:
+    """Replace your checklist, for work of several steps."""
+    marks = {"pending": " ", "in_progress": ">", "completed": "x"}
+    return "\n".join(f"[{marks[t.status]}] {t.content}" for t in arguments.todos) or "The list is empty."
+
+
+@asynccontextmanager
+async def _place(context: Context, path: str, *, write: bool = False) -> AsyncIterator[Place]:
+    """A confined path. What goes wrong with it inside the block is put in terms that a model can act on."""
+    clone = await context.clone()
+    try:
+        yield confine(clone, path, write=write)
+    except FileNotFoundError:
+        raise ToolError(f"{path} does not exist. Find files with glob or list_dir.") from None
+    except OSError as error:
+        raise ToolError(f"{path}: {error.strerror}.") from None
+    except (PathRefused, Refused, ValueError) as error:
+        raise ToolError(str(error)) from None
+
+
+def _rewrite(place: Place, change: Callable[[bytes | None], tuple[bytes, str]]) -> Output:
+    with _one_change_at_a_time:
+        try:
+            with place.open() as file:
+                before = file.read(LARGEST_EDIT + 1)
+        except FileNotFoundError:
+            before = None
+        if before and len(before) > LARGEST_EDIT:
+            raise ToolError(f"{place.name} is over {LARGEST_EDIT:,} bytes. Change it with run_shell.")
+        after, summary = change(before)
+        if after.count(MASK.encode()) > (before or b"").count(MASK.encode()):
+            raise ToolError(
+                f"{MASK} stands for a value that you cannot see, and writing it would lose that value. "
+                "Use edit_file on the text around it."
+            )
+        place.write(after)
+    return Output(summary, diff=edits.unified_diff(place.name, before, after))
+
+
+def _spelled_out(pattern: str) -> list[str]:
+    """`*.{js,ts}` as `*.js` and `*.ts`."""
+    if not (braces := _BRACES.search(pattern)):
+        return [pattern]
+    rest = _spelled_out(pattern[braces.end() :])
+    return [pattern[: braces.start()] + one + end for one in braces[1].split(",") for end in rest][
+        :MOST_NAMES
+    ]
+
+
+def _listing(names: list[str]) -> str:
+    more = (
+        [f"[And {len(names) - MOST_NAMES:,} more. Narrow it with glob.]"] if len(names) > MOST_NAMES else []
+    )
+    return "\n".join([*sorted(names)[:MOST_NAMES], *more])
+
+
+TOOLS: list[Tool] = [
+    tool(read_file, "read", result_limit=32_000),
+    tool(write_file, "write"),
+    tool(edit_file, "write"),
+    tool(list_dir, "read"),
+    tool(glob, "read"),
+    tool(grep, "read"),
+    tool(todo_write, "read"),
+]

@@ -1,0 +1,69 @@
+"""Turning a file of any size or kind into one result that a model can read."""
+
+import base64
+import re
+from typing import BinaryIO
+
+from engine.core.secrets import Secrets
+from engine.tools.tool import Output, ToolError
+
+PAGE_BYTES = 31_000  # leaves room, within the result's limit, to say how to go on
+LARGEST_IMAGE = 3_750_000  # 5 MB in base64, the most that every vendor takes
+_OVERLAP = 4_000  # read past a cut in a long line, so that a secret across it is still masked
+_IMAGE = re.compile(
+    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a.*\0)|(?P<webp>RIFF....WEBP)", re.S
+)
+
+
+def read(file: BinaryIO, name: str, size: int, lines: tuple[int, int | None], secrets: Secrets) -> Output:
+    opening = file.read(8_000)
+    file.seek(0)
+    if image := _IMAGE.match(opening):
+        if size > LARGEST_IMAGE:
+            raise ToolError(f"{name} is an image of {size:,} bytes, over {LARGEST_IMAGE:,}. Scale it down.")
+        picture = {"media_type": f"image/{image.lastgroup}", "data": base64.b64encode(file.read()).decode()}
+        return Output(f"{name} is an image of {size:,} bytes.", images=[picture])
+    if b"\0" in opening:
+        raise ToolError(f"{name} is a binary file of {size:,} bytes. Inspect it with run_shell.")
+    return Output(_page(file, size, *lines, secrets) if size else "[The file is empty.]")
+
+
+def _page(file: BinaryIO, size: int, first: int, last: int | None, secrets: Secrets) -> str:
+    if last is not None and last < first:
+        raise ToolError(f"end_line {last} comes before start_line {first}.")
+    skipped = _skip(file, first - 1)
+    start = file.tell()
+    data = file.read(PAGE_BYTES + _OVERLAP)
+    if not data:
+        file.seek(-1, 2)
+        count = skipped + (file.read(1) != b"\n")
+        raise ToolError(f"start_line {first} is past the end: the last line is {count}.")
+    if last is not None and data.count(b"\n") > last - first:
+        data = data[: -len(data.split(b"\n", last - first + 1)[-1]) or None]
+    if len(data) <= PAGE_BYTES:
+        return _text(data)
+    whole = data[: data.rfind(b"\n", 0, PAGE_BYTES) + 1]
+    if not whole:
+        beginning = secrets.clean(_text(data))[:-_OVERLAP]
+        return (
+            f"{beginning}\n[Line {first} is cut here. Use run_shell for its rest, or start_line={first + 1}.]"
+        )
+    following = first + whole.count(b"\n")
+    left = size - start - len(whole)
+    return (
+        f"{_text(whole)}[Lines {first}-{following - 1}; {left:,} bytes follow. Use start_line={following}.]"
+    )
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def _skip(file: BinaryIO, lines: int) -> int:
+    """Move past that many lines, without holding the file in memory. Gives how many there were."""
+    left = lines
+    while left and (block := file.read(1 << 20)):
+        if (count := block.count(b"\n")) >= left:
+            file.seek(-len(block.split(b"\n", left)[-1]), 1)
+        left -= min(count, left)
+    return lines - left

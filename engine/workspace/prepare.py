@@ -1,0 +1,140 @@
+"""Getting a clone ready for a command: its home, its environment, and code that is really its own."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from engine.core.secrets import Secrets
+from engine.workspace.clone import Clone
+from engine.workspace.process import child_env
+from engine.workspace.toolchains import MANAGERS, is_environment
+
+_FIXED = {
+    "GIT_AUTHOR_NAME": "Crew",
+    "GIT_AUTHOR_EMAIL": "crew@localhost",
+    "GIT_COMMITTER_NAME": "Crew",
+    "GIT_COMMITTER_EMAIL": "crew@localhost",
+    "GIT_CONFIG_GLOBAL": os.devnull,
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "NO_COLOR": "1",
+    "PAGER": "cat",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONUNBUFFERED": "1",
+    "TERM": "dumb",
+}
+# These lead to the operator's caches, agents and desktop. Without them, tools fall back on HOME.
+_OPERATORS_OWN = re.compile(
+    r"XDG_.*|.*CACHE(_?(DIR|HOME|FOLDER|PREFIX))?|CARGO_(HOME|TARGET_DIR)|GOPATH|GRADLE_USER_HOME|BASH_ENV"
+    r"|UV_PROJECT_ENVIRONMENT|SSH_.*|DBUS_.*|(WAYLAND_)?DISPLAY|XAUTHORITY|TMUX.*|TE?MP",
+    re.I,
+)
+_SETTINGS = (".npmrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".tool-versions")
+_LOGIN = re.compile(r"auth|token|passw|secret|key|://[^/]*@|^\s*(cache|prefix|store)", re.I)
+_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
+_NAMES_THE_SOURCE = ("bin/*", "lib/python*/site-packages/*.pth", "lib/python*/site-packages/__editable__*.py")
+
+
+def operator_env(secrets: Secrets) -> dict[str, str]:
+    """What a command inherits. PATH stays whole: `pytest` means what it means in the operator's shell."""
+    env = {name: value for name, value in child_env(secrets).items() if not _OPERATORS_OWN.fullmatch(name)}
+    env["PATH"] = os.pathsep.join(os.get_exec_path())
+    for name, folder in (MANAGERS | {"PYTHONUSERBASE": ".local"}).items():
+        if os.path.isdir(Path.home() / folder):
+            env.setdefault(name, str(Path.home() / folder))
+    return env
+
+
+def command_env(clone: Clone, inherited: Mapping[str, str]) -> dict[str, str]:
+    shared = [f"{path}/bin" for path in clone.shared if is_environment(clone.source / path)]
+    first = [str(clone.path / folder) for folder in dict.fromkeys((*shared, *_PROGRAMS))]
+    env = {**inherited, **_FIXED, "HOME": str(clone.scratch / "home"), "TMPDIR": str(clone.scratch / "tmp")}
+    env["PATH"] = os.pathsep.join([*first, inherited["PATH"]])
+    if ".venv/bin" in shared:
+        env["UV_NO_SYNC"] = "1"  # `uv run` would try to reinstall the project into a read-only folder
+    return env
+
+
+def make_scratch(clone: Clone, secrets: Secrets) -> None:
+    """A home with the operator's package mirrors but not their logins. It is written only when new."""
+    (clone.scratch / "tmp").mkdir(parents=True, exist_ok=True)
+    home = clone.scratch / "home"
+    with suppress(FileExistsError):
+        home.mkdir()
+        for name in _SETTINGS:
+            with suppress(OSError):
+                lines = (Path.home() / name).read_text(errors="replace").splitlines(keepends=True)
+                (home / name).parent.mkdir(parents=True, exist_ok=True)
+                kept = (line for line in lines if not (_LOGIN.search(line) or secrets.found_in(line)))
+                (home / name).write_text("".join(kept))
+
+
+def drop_bytecode(clone: Clone) -> None:
+    """Python trusts a .pyc whose source has the same size and second, so one can outlive a quick edit."""
+    for folder, folders, files, descriptor in os.fwalk(clone.path):
+        folders[:] = [] if "pyvenv.cfg" in files else set(folders) - {".git", "node_modules"}
+        for name in files if folder.endswith("/__pycache__") else ():
+            with suppress(OSError):
+                second = int(os.stat(f"../{name.partition('.')[0]}.py", dir_fd=descriptor).st_mtime)
+                flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
+                with open(os.open(name, flags, dir_fd=descriptor), "rb") as compiled:
+                    # Any other is ignored by Python, and may be a file that the project tracks.
+                    if os.pread(compiled.fileno(), 4, 8) == (second % 2**32).to_bytes(4, "little"):
+                        os.unlink(name, dir_fd=descriptor)
+
+
+def stand_in(clone: Clone, env: dict[str, str]) -> None:
+    """Where nothing can be mounted: copy the shared paths, and steer Python from the source to the clone."""
+    source = str(clone.source)
+    for path in clone.shared:
+        copy = clone.path / path
+        with suppress(OSError):
+            copy.rmdir()  # an empty mount point
+        inside = Path(os.path.realpath(copy)).is_relative_to(clone.path)
+        if inside and os.path.exists(clone.source / path) and not os.path.lexists(copy):
+            _copy(clone, clone.source / path, copy)
+    site = clone.scratch / "site"
+    if not site.exists():
+        site.mkdir()
+        shutil.copy(Path(__file__).with_name("redirect.py"), site / "sitecustomize.py")
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, (str(site), env.get("PYTHONPATH"))))
+    env |= {"CREWLET_SOURCE": source, "CREWLET_CLONE": str(clone.path)}
+    folders = []
+    for folder in map(Path, os.get_exec_path(env)):
+        if folder.is_relative_to(source) and not folder.is_relative_to(clone.path):
+            folders.append(clone.path / folder.relative_to(source))
+        folders.append(folder)
+    env["PATH"] = os.pathsep.join(map(str, folders))
+
+
+def _copy(clone: Clone, origin: Path, copy: Path) -> None:
+    """Copied aside and then moved in, so that a crash never leaves half an environment."""
+    with tempfile.TemporaryDirectory(dir=clone.scratch) as aside:
+        draft = Path(aside, "copy")
+        if origin.is_dir():
+            shutil.copytree(origin, draft, symlinks=True)
+            _repoint(draft, str(clone.source), str(clone.path))
+        else:
+            shutil.copy2(origin, draft)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        draft.rename(copy)
+
+
+def _repoint(folder: Path, source: str, clone: str) -> None:
+    """Make a copy's links, scripts and editable installs name the clone where they named the source."""
+    for path in folder.rglob("*"):
+        if path.is_symlink() and (target := path.readlink()).is_relative_to(source):
+            path.unlink()
+            path.symlink_to(clone / target.relative_to(source))
+    old, new = re.compile(re.escape(os.fsencode(source)) + rb"(?![^/'\"\s])"), os.fsencode(clone)
+    for path in (path for pattern in _NAMES_THE_SOURCE for path in folder.glob(pattern)):
+        if path.is_file() and not path.is_symlink() and b"\0" not in (text := path.read_bytes()):
+            text, count = old.subn(lambda _: new, text)
+            if count:
+                # A first line cannot quote a path with a space in it, but a shell can.
+                through_shell = rb"""#!/bin/sh\n'''exec' "\1" "$0" "$@"\n' '''"""
+                path.write_bytes(re.sub(rb"\A#!(/.*/bin/python[\d.]*)(?=\n)", through_shell, text))

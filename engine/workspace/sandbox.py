@@ -1,0 +1,69 @@
+"""Running a shell command in a clone, inside the OS sandbox where there is one."""
+
+import asyncio
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+from engine.core.secrets import Secrets
+from engine.workspace import prepare
+from engine.workspace.capture import Finished, capture
+from engine.workspace.clone import Clone
+from engine.workspace.process import child_env
+from engine.workspace.walls import BUBBLEWRAP, Walls
+
+__all__ = ["Finished", "Sandbox"]
+
+_MACOS = sys.platform == "darwin"
+_CANNOT_START = 126
+
+
+class Sandbox:
+    def __init__(self, secrets: Secrets) -> None:
+        self.why_not = ""  # set by `available`
+        self._secrets = secrets
+        self._program: str | None = None  # None: not probed yet. Empty: there is no sandbox
+        self._probing = asyncio.Lock()
+        self._preparing = threading.Lock()
+
+    async def available(self) -> bool:
+        async with self._probing:
+            if self._program is None:
+                program = shutil.which("sandbox-exec" if _MACOS else "bwrap") or ""
+                self.why_not = await self._probe(program)
+                self._program = "" if self.why_not else program
+        return bool(self._program)
+
+    async def run(self, clone: Clone, command: str, *, timeout: float, network: bool = False) -> Finished:
+        """Run `command` at the clone's root. With no sandbox it runs plainly, so get approval first."""
+        await self.available()
+        try:
+            argv, env = await asyncio.to_thread(self._prepare, clone, command, network)
+            return await capture(argv, cwd=clone.path, env=env, timeout=timeout, secrets=self._secrets)
+        except (OSError, ValueError) as error:  # a full disk, a NUL, or a command past the system's length
+            return Finished(_CANNOT_START, f"The command could not start: {error}", False, 0)
+
+    async def _probe(self, program: str) -> str:
+        if not program:
+            return "sandbox-exec is missing" if _MACOS else "bubblewrap (bwrap) is not installed"
+        options = ["-p", "(version 1) (allow default)"] if _MACOS else BUBBLEWRAP
+        argv, env = [program, *options, "/bin/sh", "-c", ":"], child_env(self._secrets)
+        tried = await capture(argv, cwd=Path("/"), env=env, timeout=30, secrets=self._secrets)
+        return "" if tried.exit_code == 0 else f"{Path(program).name} cannot run here: {tried.output.strip()}"
+
+    def _prepare(self, clone: Clone, command: str, network: bool) -> tuple[list[str], dict[str, str]]:
+        inherited = prepare.operator_env(self._secrets)
+        env = prepare.command_env(clone, inherited)
+        with self._preparing:
+            prepare.make_scratch(clone, self._secrets)
+            if _MACOS or not self._program:
+                prepare.stand_in(clone, env)
+        prepare.drop_bytecode(clone)
+        shell = [shutil.which("bash") or "/bin/sh", "-c", command]
+        if not self._program:
+            return shell, env
+        walls = Walls.around(clone, inherited, command, network)
+        if _MACOS:
+            return [self._program, "-p", walls.seatbelt(), *shell], env
+        return [self._program, *walls.bubblewrap(), *shell], env | {"TMPDIR": "/tmp"}
