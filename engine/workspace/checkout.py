@@ -38,6 +38,8 @@ def _empty(clone: Clone) -> None:
     remove(clone.path.parent)
     clone.path.mkdir(parents=True)
     clone.scratch.mkdir(mode=0o700)
+    # Should the clone lose its `.git`, git stops here instead of finding a repository of the operator's.
+    clone.path.with_name(".git").write_text("gitdir: no-repository\n")
 
 
 async def _fill(clone: Clone) -> None:
@@ -47,18 +49,19 @@ async def _fill(clone: Clone) -> None:
     used = clone.index.exists()
     if used:
         await to_the_end(
-            _remove_bytecode, clone.path, await git.names("diff-index", "--name-only", clone.base)
+            _remove_leftovers, clone.path, await git.names("diff-index", "--name-only", clone.base)
         )
     await git.run("read-tree", "--reset", "-u", clone.base)
     if used:
         await _remove_new_files(clone)
 
 
-def _remove_bytecode(root: Path, changed: list[str]) -> None:
-    """Python would go on using it for a file of the same size that is rewritten within the second."""
-    for cache in {os.path.join(os.path.dirname(path), "__pycache__") for path in changed}:
-        if not obstacle(root, cache):
-            remove(root / cache)
+def _remove_leftovers(root: Path, changed: list[str]) -> None:
+    """Nested repositories, and bytecode: Python trusts it if a file keeps its size within the second."""
+    caches = {os.path.join(os.path.dirname(path), "__pycache__") for path in changed}
+    for leftover in caches | {f"{parent}/.git" for path in changed for parent in parents(path)}:
+        if not obstacle(root, leftover):
+            remove(root / leftover)
 
 
 async def _remove_new_files(clone: Clone) -> None:
@@ -71,10 +74,10 @@ async def _remove_new_files(clone: Clone) -> None:
 
 
 def _remove_all(root: Path, paths: list[str]) -> None:
+    _remove_leftovers(root, paths)
     for path in paths:
         remove(root / path)
     for folder in sorted({parent for path in paths for parent in parents(path)}, reverse=True):
-        remove(root / folder / ".git")
         with suppress(OSError):
             (root / folder).rmdir()
 

@@ -12,7 +12,7 @@ from engine.workspace.git import Git, joined
 from engine.workspace.repository import drop_entries
 
 _BATCH = 5000
-_WORTH_A_PACK = 200
+_WORTH_A_PACK = 100
 
 
 @dataclass
@@ -49,9 +49,11 @@ async def touched(git: Git) -> list[str]:
 async def stage(git: Git, found: Survey, *options: str) -> None:
     await drop_entries(git, found.gone)
     paths = sorted(found.files)
+    git = git.using("core.fsyncMethod=fsync")  # in batch mode, git loses the packs that it streams
     if len(paths) >= _WORTH_A_PACK:
         # git streams "big" files into one pack, which is far quicker than a file for each object.
-        git = git.using("core.bigFileThreshold=1")
+        # The padding stops glibc from growing and shrinking the heap for each one, which doubles the time.
+        git = git.using("core.bigFileThreshold=1", MALLOC_TOP_PAD_="4000000")
     for start in range(0, len(paths), _BATCH):
         batch = joined(paths[start : start + _BATCH])
         await git.run(
