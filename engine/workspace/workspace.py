@@ -69,7 +69,10 @@ class Workspace:
 
     async def discard(self, prefix: str) -> None:
         """Remove the clone of this name and all under it: "12" covers "12/ben", but not "120/ben"."""
-        await to_the_end(_discard, self._home(prefix.removesuffix("/")))
+        home = self._home(prefix.removesuffix("/"))
+        if home.parent.exists():
+            async with locked(self._repository.path / "discard+lock"):
+                await to_the_end(_discard, home, self._repository.path / "discarded")
 
     async def merge(self, ours: str, theirs: str) -> Merge:
         return await merge(self._repository, ours, theirs)
@@ -158,10 +161,9 @@ def _shared(root: Path, share: Sequence[str]) -> tuple[str, ...]:
     return tuple(path for path in paths if (root / path).exists())
 
 
-def _discard(folder: Path) -> None:
+def _discard(folder: Path, discarded: Path) -> None:
     """The move is atomic, so a removal that is cut short leaves nothing that looks like a clone."""
+    remove(discarded)
     if folder.exists():
-        discarded = folder.with_name(f"{folder.name}+discarded")
-        remove(discarded)
         folder.rename(discarded)
-    remove(folder.with_name(f"{folder.name}+discarded"))
+        remove(discarded)

@@ -81,7 +81,7 @@ async def test_nothing_that_a_model_configures_runs_or_changes_bytes(workspace, 
     assert b"+a\r\n" in await workspace.diff(clone.base, head)
     await workspace.clone("12/ben", head)
     await workspace.clone("12/ben", clone.base)
-    assert not (clone.path / "nested").exists()
+    assert list(picture(clone.path / "nested")) == ["x.log"]
     assert not (tmp_path / "sprung").exists()
 
 
