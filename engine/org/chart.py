@@ -78,10 +78,10 @@ class Org:
 
     @cached_property
     def lead(self) -> Seat:
-        """The agent with the most seats below it, which no other agent can be above."""
+        """The top agent: the one with the most seats below it."""
         reports = {handle: seat.reports for handle, seat in self.seats.items()}
         return max(
-            self.agents, key=lambda seat: (len(below(seat.handle, reports)), "lead" in seat.role.plays)
+            self.agents, key=lambda seat: (len(reached(seat.handle, reports)), "lead" in seat.role.plays)
         )
 
     @cached_property
@@ -101,12 +101,12 @@ class Org:
         return Directory((seat.handle, seat.name) for seat in self.seats.values())
 
 
-def below(handle: str, reports: Mapping[str, Iterable[str]]) -> set[str]:
-    """Everyone who reports to a seat, directly or not."""
+def reached(handle: str, lines: Mapping[str, Iterable[str]]) -> set[str]:
+    """Everyone below a seat, given each seat's reports; or above it, given their managers."""
     found: set[str] = set()
     waiting = [handle]
     while waiting:
-        new = set(reports[waiting.pop()]) - found
+        new = set(lines[waiting.pop()]) - found
         found |= new
         waiting += new
     return found

@@ -12,7 +12,7 @@ import yaml
 
 from engine.core.secrets import Secrets
 from engine.org.names import quoted
-from engine.org.problems import Place, Problem
+from engine.org.problems import Place, Problem, Unreadable
 
 MAX_BYTES = 4_000_000
 MAX_DEPTH = 40
@@ -22,6 +22,15 @@ MAX_CHARACTERS = 16_000_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NULLS = ("", "~", "null", "Null", "NULL")
 _JSON_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?", re.I)
+_HINTS = (
+    (rb"(?m)^ *\t", "Indent with spaces, not tabs."),
+    (rb"[\[{]{%d}" % MAX_DEPTH, f"An org file nests at most {MAX_DEPTH} levels deep."),  # libyaml looks ahead
+    (rb"(?m)^```", "Remove the Markdown fence (```)."),
+    (rb"(?m)(^ *|:)\xc2\xa0", "Replace the no-break space on or above this line with an ordinary one."),
+    (rb"[\[{][^\n\"']{0,200}\$\{", 'Inside [] or {}, write "${VAR}" in quotes.'),
+    (rb'"[^"\n]{0,200}\\', "Put text with backslashes in single quotes."),
+    (rb"", "Check the indentation, and quote text that holds ': ' or starts with a symbol."),
+)
 
 
 class Mapping(dict[str, Any]):
@@ -30,11 +39,6 @@ class Mapping(dict[str, Any]):
 
 class Sequence(list[Any]):
     lines: dict[str | int, int]
-
-
-class Unreadable(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        self.problem = Problem((), cause, line)
 
 
 class Document:
@@ -114,7 +118,7 @@ class Document:
             return None
         if plain and place[:1] == ("workers",) and place[2:3] == ("output",) and _JSON_SCALAR.fullmatch(text):
             return json.loads(text.lower())  # a JSON Schema is passed on as it is, so it needs its types
-        if any(step == "api_keys" or step == "api_key" for step in place[-2:]):
+        if "api_keys" in place[-2:] and "${" not in text:
             self.secrets.add(text.strip())
         return text
 
@@ -160,11 +164,6 @@ def _syntax(error: yaml.MarkedYAMLError, source: bytes) -> Unreadable:
     cause = f"this is not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line + 1 != line:
         cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
-    text = b"".join(source.splitlines()[line - 1 : line])
-    if b"\t" in text:
-        return Unreadable(line, f"{cause}. Indent with spaces, not tabs.")
-    if re.search(rb"[\[{,:]\s*\$\{", text):
-        return Unreadable(line, f'{cause}. Inside [] or {{}}, write "${{VAR}}" in quotes.')
-    return Unreadable(
-        line, f"{cause}. Check the indentation, and quote text that holds ': ' or starts with a sign."
-    )
+    nearby = b"\n".join(source.splitlines()[max(line - 2, 0) : line])
+    hint = next(hint for sign, hint in _HINTS if re.search(sign, nearby))
+    return Unreadable(line, f"{cause}. {hint}")

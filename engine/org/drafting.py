@@ -1,15 +1,15 @@
 """Drawing the chart from the file's roles and units, and noting what does not fit."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from engine.core.errors import Refused
-from engine.org.chart import Directory, Seat, Unit, below
+from engine.org.chart import Directory, Seat, Unit, reached
 from engine.org.names import fold, quoted, slug, suggest
-from engine.org.problems import Place, Problem
+from engine.org.problems import MAX_PROBLEMS, Place, Problem, Unreadable
 from engine.org.schema import OrgFile, Role, UnitSpec
 
-MAX_SEATS = 1000
+MAX_SEATS = 1000  # and as many units
 
 
 @dataclass
@@ -17,7 +17,6 @@ class _Member:
     role: Role
     place: Place
     path: tuple[str, ...]
-    managers: list[str] = field(default_factory=list)
 
 
 class Draft:
@@ -30,21 +29,23 @@ class Draft:
         found = [_Member(role, ("roles", i), ()) for i, role in enumerate(file.roles)]
         found += self._walk(file.units, ("units",), ())
         found.sort(key=lambda member: line(member.place[:1]))
-        if len(found) > MAX_SEATS:
-            self._note(found[MAX_SEATS].place, f"an org has at most {MAX_SEATS:,} seats.")
-            found = []
-        elif not any(member.role.kind == "agent" for member in found):
+        if max(len(found), len(self.specs)) > MAX_SEATS:
+            raise Unreadable(1, f"an org has at most {MAX_SEATS:,} seats and {MAX_SEATS:,} units.")
+        if not any(member.role.kind == "agent" for member in found):
             self._note(("roles",), "the org needs at least one role that is not human.")
         for member in found:
             self._seat(member, line)
         self.directory = Directory((handle, m.role.name) for handle, m in self._members.items())
         self._reports: dict[str, list[str]] = {handle: [] for handle in self._members}
+        self._managers: dict[str, list[str]] = {handle: [] for handle in self._members}
         self.units = self._draw_units()
         self._draw_lines()
         self.seats = {handle: self._finish(handle, member) for handle, member in self._members.items()}
 
     def find(self, ref: str, place: Place, others: Iterable[str] = ()) -> str:
         """A seat's handle, or "" with the problem noted."""
+        if len(self.problems) > MAX_PROBLEMS:
+            return ""
         try:
             return self.directory.find(ref, others)
         except Refused as error:
@@ -112,28 +113,25 @@ class Draft:
                 place = (*member.place, "manages", index)
                 if ref not in self.directory and fold(ref) in self._paths:
                     whole_units.append((handle, self._paths[fold(ref)][-1]))
-                elif (report := self.find(ref, place, self.units)) and not self._link(handle, report):
-                    self._note(
-                        place, f"{handle} cannot manage {report}: the reporting line would be a circle."
-                    )
+                elif (report := self.find(ref, place, self.units)) and self._link(handle, [report]):
+                    self._note(place, f"{handle} cannot manage {report}: the line would be a circle.")
         for manager, unit in whole_units:
-            for handle, member in self._members.items():
-                if unit in member.path:
-                    self._link(manager, handle)
+            self._link(manager, [handle for handle, member in self._members.items() if unit in member.path])
         for handle, member in self._members.items():
             for unit in reversed(member.path):
-                if not member.managers and (lead := self.units[unit].lead):
-                    self._link(lead, handle)
+                if not self._managers[handle] and (lead := self.units[unit].lead):
+                    self._link(lead, [handle])
 
-    def _link(self, manager: str, report: str) -> bool:
-        if manager == report or manager in below(report, self._reports):
-            return False
-        if report not in self._reports[manager]:
-            self._reports[manager].append(report)
-            self._members[report].managers.append(manager)
-        return True
+    def _link(self, manager: str, reports: list[str]) -> set[str]:
+        """Returns those left out because they are the manager or above it."""
+        circular = {manager, *reached(manager, self._managers)}.intersection(reports)
+        for report in reports:
+            if report not in circular and manager not in self._managers[report]:
+                self._reports[manager].append(report)
+                self._managers[report].append(manager)
+        return circular
 
     def _finish(self, handle: str, member: _Member) -> Seat:
         role, path = member.role, member.path
-        lines = tuple(member.managers), tuple(self._reports[handle])
+        lines = tuple(self._managers[handle]), tuple(self._reports[handle])
         return Seat(handle, role.name, role.kind, path[-1] if path else "", path, *lines, role)

@@ -1,11 +1,13 @@
 """Checking that each name in the file refers to something."""
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from itertools import islice
 
 from engine.org.drafting import Draft
 from engine.org.names import fold, nearest, quoted, suggest
-from engine.org.problems import Place, Problem
-from engine.org.schema import PARTS, Chains, OrgFile, Role, UnitSpec
+from engine.org.problems import MAX_PROBLEMS, Place, Problem
+from engine.org.schema import PARTS, Chains, OrgFile, Role, UnitSpec, Worker
 
 BUILT_IN_TOOLS = (
     *("read_file", "write_file", "edit_file", "list_dir", "glob", "grep", "run_shell", "web_fetch"),
@@ -26,6 +28,14 @@ def check_links(file: OrgFile, draft: Draft) -> Iterator[Problem]:
         yield from _owner(file, spec, place)
     yield from _workers(file)
     yield from _stages(file, draft)
+    if not file.mcp_servers:
+        yield from _misspelt_tools(file, draft)
+
+
+def doubts(file: OrgFile, draft: Draft) -> list[str]:
+    """A server's tools are unknown until it starts, so with one about, a near miss may be a real tool."""
+    causes = dict.fromkeys(each.cause for each in islice(_misspelt_tools(file, draft), MAX_PROBLEMS))
+    return [f"Unless an MCP server has it, a grant has no effect: {cause}" for cause in causes]
 
 
 def _role(file: OrgFile, role: Role, place: Place) -> Iterator[Problem]:
@@ -34,7 +44,6 @@ def _role(file: OrgFile, role: Role, place: Place) -> Iterator[Problem]:
         flat = f"llm_{phase}"
         yield from _among(getattr(role, flat, []), file.providers.llm, "provider", (*place, flat))
     yield from _among(role.workers, file.workers, "worker", (*place, "workers"))
-    yield from _tools(file, role.tools or [], (*place, "tools"))
     yield from _owner(file, role, place)
 
 
@@ -55,7 +64,6 @@ def _workers(file: OrgFile) -> Iterator[Problem]:
             yield Problem(
                 (*place, "max_turns"), f"above turn_engine.delegation.max_turns_ceiling, {ceiling}."
             )
-        yield from _tools(file, worker.tools, (*place, "tools"))
 
 
 def _stages(file: OrgFile, draft: Draft) -> Iterator[Problem]:
@@ -68,12 +76,16 @@ def _stages(file: OrgFile, draft: Draft) -> Iterator[Problem]:
                     yield Problem(place, f"{handle} is a human seat, which never takes a turn.")
 
 
-def _tools(file: OrgFile, names: list[str], place: Place) -> Iterator[Problem]:
-    """An MCP server's tools are unknown until it starts, so with one about only a near miss is wrong."""
+def _misspelt_tools(file: OrgFile, draft: Draft) -> Iterator[Problem]:
     known = [*BUILT_IN_TOOLS, *(server.name for server in file.mcp_servers)]
-    for index, name in enumerate(names):
-        if name not in known and (match := nearest(name, known, cutoff=0.88 if file.mcp_servers else 0.75)):
-            yield Problem((*place, index), f"no tool is called {quoted(name)}. Did you mean {match!r}?")
+    owners: list[tuple[Place, Role | Worker]] = [*draft.roles]
+    owners += [(("workers", name), worker) for name, worker in file.workers.items()]
+    meant = cache(lambda name: nearest(name, known, cutoff=0.8))
+    for place, owner in owners:
+        for index, name in enumerate(owner.tools or []):
+            if name not in known and meant(name):
+                cause = f"no built-in tool is called {quoted(name)}. Did you mean {meant(name)!r}?"
+                yield Problem((*place, "tools", index), cause)
 
 
 def _among(names: Iterable[str], known: Collection[str], what: str, place: Place) -> Iterator[Problem]:

@@ -1,6 +1,7 @@
 """From a path to an Org, or to one error that lists all that is wrong."""
 
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +10,17 @@ from pydantic_core import ErrorDetails
 
 from engine.core.secrets import MASK
 from engine.org.chart import Org
-from engine.org.document import MAX_BYTES, Document, Unreadable
+from engine.org.document import MAX_BYTES, Document
 from engine.org.drafting import Draft
-from engine.org.links import check_links
+from engine.org.links import check_links, doubts
 from engine.org.names import quoted, suggest
-from engine.org.problems import OrgError, Place, Problem
+from engine.org.problems import MAX_PROBLEMS, OrgError, Place, Problem, Unreadable
 from engine.org.schema import OrgFile
 
 __all__ = ["OrgError", "load"]
 
-_SHOWN = 30
 # A key pasted in the wrong place: a vendor's prefix, or a long run of letters and digits.
-_KEY_LIKE = re.compile(r"\bsk-[\w-]{6,}|[\w-]*(?=[A-Za-z]*\d)[A-Za-z\d]{20}[\w-]*")
+_KEY_LIKE = re.compile(r"^sk-.{6}|(?=[A-Za-z]{0,19}\d)[A-Za-z\d]{20}")
 _EXPECTED = {
     "string_type": "expected text. Put it in quotes if it holds ': ' or starts with '{' or '['.",
     "list_type": "expected a list, with '- ' before each item.",
@@ -39,18 +39,25 @@ def load(path: Path) -> Org:
     document = Document()
     try:
         document.read(_read(path))
+        return _interpret(path, document)
     except Unreadable as error:
         raise _refusal(path, document, [error.problem]) from None
+
+
+def _interpret(path: Path, document: Document) -> Org:
+    if not isinstance(document.data, dict):
+        raise Unreadable(1, "the file is empty or is no org file. It needs 'name', 'providers' and 'roles'.")
     unserved: set[str] = set()
     file, problems = _validate(document.data, unserved)
     problems += document.problems
     if file is None:
         raise _refusal(path, document, problems)
     draft = Draft(file, document.line)
-    problems += [*check_links(file, draft), *draft.problems]
+    problems += [*islice(check_links(file, draft), MAX_PROBLEMS + 1), *draft.problems]
     if problems:
         raise _refusal(path, document, problems)
-    return Org(file, path.absolute(), draft.seats, draft.units, _notices(file, unserved))
+    notices = [*_unserved_notice(file, unserved), *doubts(file, draft)]
+    return Org(file, path.absolute(), draft.seats, draft.units, notices)
 
 
 def _read(path: Path) -> bytes:
@@ -70,7 +77,7 @@ def _validate(data: Any, unserved: set[str]) -> tuple[OrgFile | None, list[Probl
         return OrgFile.model_validate(data, context=unserved), []
     except ValidationError as error:
         errors = error.errors()
-    problems = [Problem(each["loc"], _cause(each)) for each in errors[: _SHOWN * 10]]
+    problems = [Problem(each["loc"], _cause(each)) for each in errors[: MAX_PROBLEMS + 1]]
     try:
         return OrgFile.model_validate(_without(data, {each["loc"] for each in errors})), problems
     except ValidationError:
@@ -106,17 +113,22 @@ def _cause(error: ErrorDetails) -> str:
 
 
 def _refusal(path: Path, document: Document, problems: list[Problem]) -> OrgError:
-    lines = []
-    for problem in sorted(problems, key=lambda each: each.line or document.line(each.place)):
-        where = ".".join(step for step in problem.place if isinstance(step, str) and step != "[key]")
-        text = _KEY_LIKE.sub(MASK, document.secrets.clean(f"{where}: {problem.cause}")[-600:])
-        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text.removeprefix(": "))
-        lines.append(f"{path}, line {problem.line or document.line(problem.place)}: {text}")
-    lines = list(dict.fromkeys(lines))
-    return OrgError("\n".join(lines[:_SHOWN] + (["... and more."] if len(lines) > _SHOWN else [])))
+    found = [(each.line or document.line(each.place), each) for each in problems[:MAX_PROBLEMS]]
+    found.sort(key=lambda pair: pair[0])
+    lines = [f"{path}, line {line}: {_printable(document, problem)}" for line, problem in found]
+    if len(problems) > MAX_PROBLEMS:
+        lines.append("There are more problems after these.")
+    return OrgError("\n".join(dict.fromkeys(lines)))  # an anchor's fault is met at each of its aliases
 
 
-def _notices(file: OrgFile, unserved: set[str]) -> list[str]:
+def _printable(document: Document, problem: Problem) -> str:
+    where = ".".join(step for step in problem.place if isinstance(step, str) and step != "[key]")
+    text = document.secrets.clean(f"{where}: {problem.cause}" if where else problem.cause)
+    text = re.sub(r"[\w-]+", lambda word: MASK if _KEY_LIKE.search(word[0]) else word[0][:80], text)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _unserved_notice(file: OrgFile, unserved: set[str]) -> list[str]:
     if any(provider.cli.mode == "text" for provider in file.providers.llm.values()):
         unserved = unserved | {"providers.llm.cli.mode: text"}
     if not unserved:

@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 from pydantic import AfterValidator, model_validator
 
-from engine.org.names import quoted, slug
+from engine.org.names import nearest, quoted, slug
 from engine.org.values import (
     TIERS,
     Count,
@@ -66,6 +66,8 @@ def _handle(text: str) -> str:
 
 
 class TokenBudget(Section):
+    short_forms = ("integer",)
+
     day: Count = key(0, "Tokens from midnight to midnight. 0 is unlimited.")
     week: Count = key(0, "Tokens from Monday to Monday.")
     month: Count = key(0, "Tokens in a calendar month.")
@@ -90,6 +92,7 @@ class Schedule(Section):
 class Chains(Section):
     unserved = ("plan", "execute")
     unserved_under = "roles.llm."
+    short_forms = ("string", "array")
 
     default: Many[Name] = key(list, "For the seat's own work, and any phase not named here.")
     review: Many[Name] = key(list, "For the review of its turns.")
@@ -121,20 +124,15 @@ class RoleRouting(Section):
 
 
 class Sandbox(Section):
-    unserved = (
-        "mcp",
-        "env",
-        "setup",
-        "template",
-        "run_in",
-        "pause_ttl_seconds",
-        "timeout_seconds",
-        "max_turns",
-    )
+    unserved = ("*",)  # each hosted sandbox has settings of its own
     unserved_under = "roles.sandbox."
 
     enabled: bool = key(True, "Whether the seat may start coding jobs with `run_sandbox`.")
     coding_agent: Word = key("", "The outside coding agent that does them.")
+
+    @classmethod
+    def is_unserved(cls, name: str) -> bool:
+        return not nearest(name, cls.model_fields, cutoff=0.75)
 
 
 class Role(Section):

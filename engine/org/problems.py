@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from engine.core.errors import Refused
 
+MAX_PROBLEMS = 30  # in one error; looking for the nearest name to thousands would be slow
+
 Place = tuple[str | int, ...]  # the keys and list positions that lead to a value
 
 
@@ -16,3 +18,10 @@ class Problem:
     place: Place
     cause: str
     line: int = 0  # known only to the reader; otherwise found from the place
+
+
+class Unreadable(Exception):
+    """A problem after which there is no use in looking for others."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        self.problem = Problem((), cause, line)

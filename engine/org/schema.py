@@ -8,6 +8,7 @@ from engine.org.services import Annotations, Cli, Cooldowns, McpServer, Price, P
 from engine.org.values import (
     PARTS,
     TIERS,
+    Concurrency,
     Delay,
     Dollars,
     Many,
@@ -96,7 +97,7 @@ class OrgFile(Section):
     budget: Budget = key(Budget, "Limits on money and tokens.")
     token_budget: TokenBudget = key(TokenBudget, "Token limits for the whole org, by calendar window.")
     routing: Routing = key(Routing, "How the router trades cost against quality.")
-    max_concurrency: Positive = key(4, "Turns that may run at once, from 1 to 16.", le=16)
+    max_concurrency: Concurrency = key(4, "Turns that may run at once, from 1 to 16.")
     approvals: Approvals = key(Approvals, "What needs your word first.")
     workspace: Workspace = key(Workspace, "How to prepare and verify a copy of your project.")
     pipelines: dict[Name, Pipeline] = key(dict, "Adds to the shipped pipelines, or replaces them by name.")

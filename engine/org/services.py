@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, model_validator
 
 from engine.org.values import (
     Delay,
@@ -24,6 +24,15 @@ ProviderType = Literal["anthropic", "openai", "openai-compatible", "cli-agent"]
 Effort = Literal["", "none", "minimal", "low", "medium", "high", "xhigh", "max"]
 CliMode = Literal["agent", "text"]
 Transport = Literal["stdio", "http"]
+
+
+def _address(text: str) -> str:
+    if text and not re.match(r"https?://|\$\{", text, re.I):
+        raise ValueError("an address starts with http:// or https://.")
+    return text
+
+
+Address = Annotated[Word, AfterValidator(_address)]
 
 
 class Price(Section):
@@ -55,7 +64,7 @@ class Provider(Section):
     api_keys: Many[Word] = key(
         list, "Keys, used in rotation. Omitted, the vendor's usual variable is read.", repr=False
     )
-    base_url: Word = key("", "The server's address, as the vendor's SDK takes it.")
+    base_url: Address = key("", "The server's address, as the vendor's SDK takes it.")
     tier: TierWord | None = key(None, "How capable the model is, for the router.")
     price: Price | None = key(None, "Overrides the price catalogue.")
     context_window: Positive | None = key(None, "The window in tokens. Overrides the catalogue.")
@@ -114,7 +123,7 @@ class McpServer(Section):
     command: Word = key("", "The program that starts a `stdio` server.")
     args: Many[str] = key(list, "The program's arguments.")
     env: Variables = key(dict, "The program's environment variables.", repr=False)
-    url: Word = key("", "The address of an `http` server.")
+    url: Address = key("", "The address of an `http` server.")
     headers: Variables = key(dict, "Headers sent to an `http` server.", repr=False)
     shared: bool = key(True, "If false, each seat that names it in `mcp_env` gets its own instance.")
     tool_prefix: Word = key("", "Put before each tool's name.")

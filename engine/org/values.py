@@ -12,10 +12,13 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    GetJsonSchemaHandler,
+    GetPydanticSchema,
     StringConstraints,
     ValidationInfo,
     model_validator,
 )
+from pydantic_core import CoreSchema
 
 from engine.org.names import fold, nearest, quoted, suggest
 from engine.org.variables import expand
@@ -37,6 +40,23 @@ class Section(BaseModel):
     unserved: ClassVar[tuple[str, ...]] = ()
     unserved_under: ClassVar[str] = ""
 
+    short_forms: ClassVar[tuple[str, ...]] = ()  # the JSON types that `spell_out` takes
+
+    @classmethod
+    def is_unserved(cls, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in cls.unserved)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        """An editor should accept what loads: short forms and unserved keys too."""
+        schema = handler(core)
+        section = handler.resolve_ref_schema(schema)
+        if cls.short_forms:
+            section["type"] = ["object", *cls.short_forms]
+        if cls.unserved:
+            section["patternProperties"] = {f"^{each.replace('*', '.*')}$": {} for each in cls.unserved}
+        return schema
+
     @classmethod
     def spell_out(cls, value: Any) -> Any:
         """Turn the section's short forms, if it has any, into its keys."""
@@ -53,7 +73,7 @@ class Section(BaseModel):
             if name in fields:
                 if item is not None:  # an empty key is an absent one
                     kept[name] = item
-            elif not any(fnmatchcase(name, pattern) for pattern in cls.unserved):
+            elif not cls.is_unserved(name):
                 kept[name] = UnknownKey(list(fields))
             elif info.context is not None:
                 info.context.add(cls.unserved_under + name)
@@ -119,6 +139,11 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _or_one_item(core: CoreSchema, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+    schema = handler(core)
+    return {"anyOf": [schema, schema["items"]]} if schema["items"].get("type") == "string" else schema
+
+
 def _sentence(value: Any) -> Any:
     # YAML reads the list item `- Tests: always run them` as a mapping.
     if isinstance(value, dict) and len(value) == 1:
@@ -143,7 +168,8 @@ def _zone(text: str) -> str:
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 Word = Annotated[str, StringConstraints(strip_whitespace=True)]
-Many = Annotated[list[T], BeforeValidator(_listed)]  # one item may stand without its list
+# One word may stand without its list.
+Many = Annotated[list[T], BeforeValidator(_listed), GetPydanticSchema(get_pydantic_json_schema=_or_one_item)]
 Sentence = Annotated[str, BeforeValidator(_sentence)]
 Variables = Annotated[
     dict[str, Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]],
@@ -151,6 +177,7 @@ Variables = Annotated[
 ]
 Count = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
 Positive = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
+Concurrency = Annotated[int, Field(ge=1, le=16), BeforeValidator(_whole)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_number)]
 Delay = Annotated[float, Field(ge=0), BeforeValidator(_number)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]

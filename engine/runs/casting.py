@@ -18,7 +18,8 @@ _CLUES = {
     "researcher": (r"research|analyst|scientist", r"research|investigat"),
     "designer": (r"design|ux\b|ui\b|pm\b|product", r"ux\b|user experience|user interface"),
     "builder": (
-        r"engineer\b|developer(?! (rel|adv))|swe\b|dev\b|programmer|coder|builder|(back|front).?end|full.?stack",
+        r"engineer\b|developer(?!.(rel|adv))|swe\b|dev\b|programmer|coder|builder"
+        r"|(back|front).?end|full.?stack",
         r"implement|(write|ship)s? (\w+ )?code|fix(es)? bugs",
     ),
     "reviewer": (rf"review|{_TESTER}", r"review"),

@@ -11,7 +11,7 @@ from engine.org.schema import Pipeline
 _SHORT = 240
 _CHANGE = (
     "(fix|refactor|rename|update|change|patch|tweak|adjust|upgrade|move|remove|delete|add|write|build|implement"
-    "|create|make|replace|migrate|rewrite|convert)"
+    "|create|make|replace|migrate|rewrite|convert|improve|optimi[sz]e|simplify|speed up|clean up|set up)"
 )
 _AUXILIARY = "(is|are|was|were|does|do|did|can|could|should|would|will|has|have)"
 # "When I save, it crashes" and "Do the migration" open like questions and are none.
@@ -22,8 +22,9 @@ _OPENER = re.compile(
 # A change verb asks for a change where it starts a clause or follows "can you"; in "what does update do?" it
 # does not, nor in "how do I build and update it?".
 _REQUEST = re.compile(
-    rf"(^|[.?!:;,] |\b(can|could|would|will) (you|we|someone)( [^.?!]{{0,80}} and)? |\bplease |\bthen "
-    rf"|^(explain|tell me) [^.?!]{{0,200}} and )((please|just|also|quickly|and|help me|help) ){{0,3}}{_CHANGE}\b"
+    r"(^|[.?!:;] |\bplease |\bthen |\b(can|could|would|will) (you|we|someone)( [^.?!]{0,80} and)? "
+    r"|^(explain|tell me) [^.?!]{0,200} and |^(if|when|once|since) [^.?!]{0,200}, )"
+    rf"((please|just|also|quickly|and|help me|help) ){{0,3}}{_CHANGE}\b(?![-(_])"
 )
 
 
