@@ -51,7 +51,7 @@ class AnthropicWire:
         reply = await self._transport.exchange(model, key, "/v1/messages", body, _Reader(request, on_delta))
         if stale > shed and any(_has_thinking(message) for message in request.messages[:stale]):
             # Written after thinking that a stricter model will not be sent, so it must be shed with it.
-            reply.message.binding = "mixed"
+            reply.message.binding = preamble.binding + replay.MIXED
         return reply
 
     async def close(self) -> None:
@@ -112,12 +112,10 @@ def _messages(model: Model, request: Request, shed: int) -> Iterator[bytes]:
 
 
 def _blocks(model: Model, request: Request, shed: int) -> Iterator[tuple[bytes, bytes]]:
-    own, claude = False, "claude" in model.id
+    own = False
     for index, message in enumerate(request.messages):
         if isinstance(message, Assistant):
-            # Claude models read each other's blocks, and the API drops any that one cannot.
-            kin = claude and message.wire == WIRE and "claude" in message.model and bool(message.raw)
-            own = kin or replay.written_by(message, WIRE, model)
+            own = replay.written_by(message, WIRE, model)
             bare = index < shed
             yield b"assistant", replay.once(message, f"{WIRE}{own}{bare}", _assistant, own, bare)
         else:

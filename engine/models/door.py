@@ -18,7 +18,7 @@ from engine.models.anthropic import AnthropicWire
 from engine.models.catalogue import Model
 from engine.models.chat import ChatWire
 from engine.models.messages import Assistant, Reply, Request
-from engine.models.replay import preamble
+from engine.models.replay import disown, preamble
 from engine.models.responses import ResponsesWire
 from engine.models.retries import Health, Lane, Retries
 from engine.models.transport import Transport
@@ -150,14 +150,16 @@ class Door:
         return answer
 
     def _failed(self, job: _Job, lane: Lane, model: Model, fault: Fault, started_at: float) -> None:
+        """Two refusals would recur on every resume, so the request is sent again without their cause."""
         if fault.kind == "no_vision" and model.vision and _has_images(job.request):
             self._blind.add((model.base_url, model.id))
-            job.retries.attempts.append(f"{lane.name}: {self._tidy(fault)}")
             self._bus.publish(Notice(f"{model.id} cannot see images, so they are left out.", "warning"))
+        elif not (fault.kind == "bad_replay" and disown(job.request)):
+            if fault.kind in ("no_vision", "bad_replay"):
+                fault.kind = "bad_request"
+            job.retries.failed(lane, fault, self._tidy(fault), started_at)
             return
-        if fault.kind == "no_vision":
-            fault.kind = "bad_request"
-        job.retries.failed(lane, fault, self._tidy(fault), started_at)
+        job.retries.attempts.append(f"{lane.name}: {self._tidy(fault)}")
 
     async def _send(self, job: _Job, model: Model, key: str, hold: Hold) -> Reply:
         """Closes the hold unless it returns."""

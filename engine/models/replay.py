@@ -12,6 +12,7 @@ from engine.models.messages import Assistant, Call, Entry, Json, Request, Result
 
 # Vendors refuse an empty message, and leaving it out would break the turn-taking that some demand.
 NO_REPLY = "(no reply)"
+MIXED = "+"  # after a binding: the thinking before this reply was written under another one
 _NO_TEXT = "(empty)"
 _NO_VISION = "[An image is left out here: this model cannot see images.]"
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -75,13 +76,25 @@ def preamble(request: Request) -> Preamble:
     return found
 
 
+def earlier_preamble(binding: str) -> Preamble | None:
+    return next((found for found in _preambles.values() if found.binding == binding), None)
+
+
 def written_by(message: Assistant, wire: str, model: Model) -> bool:
     """Whether `raw` may go back to this model: another would refuse its signatures and extra fields."""
-    return bool(message.raw) and (message.wire, message.provider, message.model) == (
-        wire,
-        model.key,
-        model.id,
-    )
+    if message.wire != wire or not message.raw or "disowned" in message.memo:
+        return False
+    # Claude models read each other's blocks, and the API drops any that one cannot.
+    kin = wire == "anthropic" and "claude" in message.model and "claude" in model.id
+    return kin or (message.provider, message.model) == (model.key, model.id)
+
+
+def disown(request: Request) -> bool:
+    """Have every reply so far rebuilt from its text and calls. False if that changes nothing."""
+    replies = [m for m in request.messages if isinstance(m, Assistant) and m.raw and "disowned" not in m.memo]
+    for message in replies:
+        message.memo["disowned"] = True
+    return bool(replies)
 
 
 def content(message: User | Result, vision: bool) -> tuple[str, list[Json]]:

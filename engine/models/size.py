@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from engine.models.catalogue import Model
 from engine.models.messages import Assistant, Request, Result, Usage, User
-from engine.models.replay import encode, preamble
+from engine.models.replay import MIXED, earlier_preamble, encode, preamble
 
 
 class _Size(NamedTuple):
@@ -14,8 +14,8 @@ class _Size(NamedTuple):
 
 
 # What vendors add to the text: instructions on tool use, and marks round each part.
-_REQUEST = _Size(1000, 100)
-_PART = _Size(48, 8)
+_REQUEST = _Size(1000, 300)
+_PART = _Size(48, 16)
 _IMAGE = _Size(40_000, 2000)  # one small GPT model counts an image at tens of thousands
 
 
@@ -38,7 +38,11 @@ def estimate(request: Request) -> int:
     added = sum(_size(message).likely for message in newer)
     if last is None:
         return opening + added
-    return usage.input + usage.output + opening * (last.binding != head.binding) + added
+    binding = last.binding.removesuffix(MIXED)
+    if binding != head.binding:
+        earlier = earlier_preamble(binding)
+        added += max(len(head.text) - len(earlier.text), 0) // 3 if earlier else opening
+    return usage.input + usage.output + added
 
 
 def _last_counted(request: Request) -> tuple[Assistant | None, Usage, Sequence[User | Assistant | Result]]:

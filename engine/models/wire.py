@@ -13,10 +13,11 @@ _TOO_LONG = re.compile(
 )
 _NO_CREDIT = re.compile(r"insufficient_quota|spend_limit|credit balance", re.I)
 _NO_IMAGES = re.compile(
-    r"(image|vision|multimodal).{0,40}(not |un|only )supported|not (support|a) .{0,20}(image|vision|multimodal)"
-    r"|support image input|unknown variant .image_url",
+    r"(image|vision|multimodal).{0,40}(not |un|only )supported|support image input"
+    r"|not (support|a) .{0,20}(image|vision|multimodal)|unknown variant .image_url",
     re.I,
 )
+_BAD_REPLAY = re.compile(r"bound to a different|signature.{0,20}thinking|encrypted.content", re.I)
 _KINDS = {
     401: "auth",
     402: "auth",
@@ -77,7 +78,7 @@ def _refine(kind: str, body: str) -> str:
         return "context_exceeded"
     if kind in ("bad_request", "server", "not_found") and _NO_IMAGES.search(body):
         return "no_vision"
-    return kind
+    return "bad_replay" if kind == "bad_request" and _BAD_REPLAY.search(body) else kind
 
 
 def _explanation(body: Any) -> str:
