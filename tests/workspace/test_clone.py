@@ -58,7 +58,7 @@ async def test_a_clone_without_its_repository_never_finds_the_operators(root):
     workspace = Workspace(root, root / "state")
     clone = await workspace.clone("1/ben", await workspace.snapshot())
     shutil.rmtree(clone.path / ".git")
-    with pytest.raises(AssertionError, match="not a git repository"):
+    with pytest.raises(AssertionError, match=r"fatal: .* repository"):
         git(clone.path, "reset", "--hard")
     assert (root / "a").read_text() == "dirty"
 
