@@ -1,0 +1,1 @@
+"""Tools from MCP servers. Only `connection` imports the SDK, and it loads on first use."""

@@ -1,0 +1,68 @@
+"""A server's standard error: its last part is kept in a file, and none of it reaches the screen."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TextIO
+
+from engine.core.secrets import Secrets
+
+LOG_BYTES = 64_000
+_TAIL_CHARACTERS = 1_000
+_PAUSE = 0.02  # seconds between reads, so that a flood slows the server and not us
+_LAST_WORDS = 1  # seconds to wait for the end of what a dead server wrote
+
+
+class Stderr:
+    def __init__(self, path: Path, secrets: Secrets) -> None:
+        self._path = path
+        self._secrets = secrets
+        self._kept = b""
+        self._reader = asyncio.StreamReader()
+        self._copying: asyncio.Task[None] | None = None
+
+    @property
+    def ended(self) -> bool:
+        """The server's guard holds the pipe open for as long as the server lives."""
+        return self._reader.at_eof()
+
+    @property
+    def tail(self) -> str:
+        text = self._text()[-_TAIL_CHARACTERS:].strip()
+        return f"\nThe end of its standard error:\n{text}" if text else ""
+
+    @asynccontextmanager
+    async def pipe(self) -> AsyncIterator[TextIO]:
+        """The end to write to. Close it once the server holds it."""
+        read, write = os.pipe()
+        with open(read, "rb", buffering=0) as source, open(write, "w") as sink:
+            transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+                lambda: asyncio.StreamReaderProtocol(self._reader), source
+            )
+            self._copying = asyncio.create_task(self._copy())
+            try:
+                yield sink
+            finally:
+                sink.close()
+                await self.drain()
+                self._copying.cancel()
+                transport.close()
+
+    async def drain(self) -> None:
+        if self._copying:
+            await asyncio.wait([self._copying], timeout=_LAST_WORDS)
+
+    async def _copy(self) -> None:
+        while chunk := await self._reader.read(4 * LOG_BYTES):
+            self._kept += chunk
+            if len(self._kept) > LOG_BYTES:
+                # Half a secret would not be masked, so drop what is left of the word that was cut.
+                self._kept = b"".join(self._kept[-LOG_BYTES:].split(maxsplit=1)[1:])
+            with suppress(OSError):  # a full disk must not stop the reading, or the server would block
+                await asyncio.to_thread(self._path.write_bytes, self._text().encode())
+            await asyncio.sleep(_PAUSE)
+
+    def _text(self) -> str:
+        return self._secrets.clean(self._kept.decode(errors="replace"))
