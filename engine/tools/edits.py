@@ -26,7 +26,7 @@ def replace(data: bytes, old: str, new: str, *, everywhere: bool) -> tuple[bytes
         )
 
     def replacement(match: re.Match[str]) -> str:
-        if "\r\n" in old or "\n" not in new:  # a model that spells out line ends gets those it wrote
+        if "\n" not in new or old.replace("\r", "") == new.replace("\r", ""):  # a change of line ends alone
             return new
         end = text.find("\n", match.end())
         end = text.rfind("\n") if end < 0 else end

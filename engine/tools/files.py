@@ -130,6 +130,9 @@ async def grep(context: Context, arguments: Grep) -> str:
     """Search files by regular expression. Gives path:line:text. Skips ignored files."""
     async with _place(context, arguments.path) as place:
         clone = await context.clone()
+        if place.root != clone.path:
+            raise ToolError(f"{place.name} is shared, and grep skips it. Search it with run_shell.")
+        place.root.joinpath(*place.parts).lstat()  # a wrong path is an error, not an empty result
         found = await clone.grep(
             arguments.pattern,
             path=place.name,

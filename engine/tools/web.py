@@ -3,14 +3,18 @@
 import asyncio
 import ipaddress
 import socket
+import sys
 import zlib
 from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from engine.core.imports import load
 from engine.core.needs import Ask
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
+from engine.workspace.process import child_env, guarded
 
 if TYPE_CHECKING:
     from httpx import URL, AsyncClient, Response
@@ -22,7 +26,7 @@ _HEADERS = {"User-Agent": "crewlet-tui", "Accept-Encoding": "gzip"}
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 _GLOBAL_IPV6 = ipaddress.ip_network("2000::/3")
 _PROTOCOL_USE = ipaddress.ip_network("192.0.0.0/24")  # which older Pythons count as global
-_UNREADABLE = "script, style, noscript, template, svg, nav, img"
+_READABLE = str(Path(__file__).with_name("readable.py"))
 
 
 class Fetch(Arguments):
@@ -48,11 +52,11 @@ async def web_fetch(context: Context, arguments: Fetch) -> Output:
     try:
         async with client, asyncio.timeout(MOST_SECONDS):
             response, body = await _follow(context, client, url)
+            text = await _text(context, response, body[:MOST_BYTES])
     except TimeoutError:
-        raise ToolError(f"{url.host} did not finish answering in {MOST_SECONDS} seconds.") from None
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, UnicodeError, zlib.error) as error:
+        raise ToolError(f"The page from {url.host} took more than {MOST_SECONDS} seconds.") from None
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, LookupError, ValueError, zlib.error) as error:
         raise ToolError(f"Could not fetch from {url.host}: {str(error) or type(error).__name__}") from None
-    text = await _readable(response, body[:MOST_BYTES])
     if len(body) > MOST_BYTES:
         text += f"\n[Only the first {MOST_BYTES:,} bytes were fetched.]"
     if not response.is_success:
@@ -156,25 +160,24 @@ async def _body(response: "Response") -> bytes:
     return bytes(body)
 
 
-async def _readable(response: "Response", body: bytes) -> str:
+async def _text(context: Context, response: "Response", body: bytes) -> str:
     kind = response.headers.get("content-type", "text/plain").partition(";")[0].lower()
     if kind.endswith("/pdf") or (b"\0" in body and not kind.startswith("text/")):
         raise ToolError(f"The page is {kind}, which is not text.")
     if "html" not in kind:
         return body.decode(response.encoding or "utf-8", errors="replace")
-    markdownify, bs4 = await load("markdownify"), await load("bs4")
-
-    def convert() -> str:
-        page = bs4.BeautifulSoup(body, "html.parser", from_encoding=response.charset_encoding)
-        for element in page.select(_UNREADABLE):
-            element.extract()
-        converter = markdownify.MarkdownConverter(heading_style="atx", escape_underscores=False)
-        try:
-            return str(converter.convert_soup(page)).strip()
-        except RecursionError:  # tags that are never closed nest without end
-            return str(page.get_text(" ", strip=True))
-
-    return await asyncio.to_thread(convert)
+    argv = guarded([sys.executable, "-P", _READABLE, response.charset_encoding or ""])
+    env = child_env(context.secrets)
+    process = await asyncio.create_subprocess_exec(*argv, env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    try:
+        markdown, _ = await process.communicate(body)
+    finally:
+        with suppress(ProcessLookupError):
+            process.terminate()
+        await process.communicate()
+    if process.returncode:
+        raise ToolError("The page's HTML could not be read.")
+    return markdown.decode()
 
 
 TOOLS: list[Tool] = [tool(web_fetch, "read", ask=_ask)]

@@ -10,23 +10,11 @@ from pathlib import Path
 
 from engine.core.secrets import Secrets
 from engine.workspace.clone import Clone
+from engine.workspace.git import IDENTITY
 from engine.workspace.process import child_env
 from engine.workspace.toolchains import MANAGERS, is_environment
 
-_FIXED = {
-    "GIT_AUTHOR_NAME": "Crew",
-    "GIT_AUTHOR_EMAIL": "crew@localhost",
-    "GIT_COMMITTER_NAME": "Crew",
-    "GIT_COMMITTER_EMAIL": "crew@localhost",
-    "GIT_CONFIG_GLOBAL": os.devnull,
-    "GIT_EDITOR": "true",
-    "GIT_TERMINAL_PROMPT": "0",
-    "NO_COLOR": "1",
-    "PAGER": "cat",
-    "PYTHONDONTWRITEBYTECODE": "1",
-    "PYTHONUNBUFFERED": "1",
-    "TERM": "dumb",
-}
+_FIXED = {"GIT_EDITOR": "true", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
 # These lead to the operator's caches, agents and desktop. Without them, tools fall back on HOME.
 _OPERATORS_OWN = re.compile(
     r"XDG_.*|.*CACHE(_?(DIR|HOME|FOLDER|PREFIX))?|CARGO_(HOME|TARGET_DIR)|GOPATH|GRADLE_USER_HOME|BASH_ENV"
@@ -65,6 +53,7 @@ def make_scratch(clone: Clone, secrets: Secrets) -> None:
     home = clone.scratch / "home"
     with suppress(FileExistsError):
         home.mkdir()
+        (home / ".gitconfig").write_text("[user]\nname = {NAME}\nemail = {EMAIL}\n".format_map(IDENTITY))
         for name in _SETTINGS:
             with suppress(OSError):
                 lines = (Path.home() / name).read_text(errors="replace").splitlines(keepends=True)
