@@ -10,8 +10,9 @@ from frontmatter.default_handlers import YAMLHandler
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from engine.org.chart import Org, Seat
-from engine.org.document import Document, Unreadable
+from engine.org.document import Document
 from engine.org.names import fold, suggest
+from engine.org.problems import Unreadable
 from engine.org.values import Many, Name, one_of
 from engine.org.variables import expand
 from engine.tools.tool import Tool

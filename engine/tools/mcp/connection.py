@@ -36,8 +36,10 @@ class Connection:
     """The SDK must be entered and left in one task, so each connection has a task that owns it."""
 
     def __init__(self, launch: Launch, folder: Path, secrets: Secrets) -> None:
-        for name in ("mcp", "client"):  # with no handler, logging would print the SDK's complaints
-            logging.getLogger(name).addHandler(_QUIET)
+        # The SDK logs whatever it cannot parse, unmasked, and with no handler that goes to the screen.
+        for log in map(logging.getLogger, ("mcp", "client")):
+            log.addHandler(_QUIET)
+            log.propagate = False
         self.launch = launch
         self.listing: list[Any] = []  # as the server sent it, valid or not
         self.doubtful = False  # it timed out, or said that its tools have changed
@@ -48,7 +50,8 @@ class Connection:
         self._client: Client | None = None
         self._failure = ""
         self._status = 0  # of the last HTTP answer, which the SDK's errors leave out
-        self._stopping = False
+        self._retired = False
+        self._stopped = False
         self._settled = asyncio.Event()
         self.owner = detached(self._own())
         self.owner.add_done_callback(lambda _: self._settled.set())
@@ -64,16 +67,17 @@ class Connection:
 
     async def usable(self) -> bool:
         """A doubtful server must list its tools again, which also shows that it has not hung."""
-        if self.doubtful and self._client and not self._stopping:
+        if self.doubtful and self._client and not self._retired:
             try:
                 self.listing = await asyncio.wait_for(_list(self._client), _PROBE_SECONDS)
                 self.doubtful = False
             except (TimeoutError, MCPError, ValidationError, ToolError):
                 return False
-        return not (self._stopping or self.owner.done() or self._stderr.ended)
+        return not (self._retired or self.owner.done() or self._stderr.ended)
 
     async def call(self, name: str, arguments: Json, timeout: float) -> Json:
-        assert self._client
+        if self._client is None or self._retired:
+            raise NotSent(self._explain("has been stopped."))
         self._calls += 1
         try:
             async with asyncio.timeout(timeout):
@@ -98,19 +102,19 @@ class Connection:
             raise Unanswered(self._explain(f"gave no usable result: {self._cause(error)}.")) from None
         finally:
             self._calls -= 1
-            if self._stopping and not self._calls:
+            if self._retired and not self._calls:
                 self.stop()
 
     def retire(self) -> None:
         """Stop once the calls in flight have ended."""
-        self._stopping = True
+        self._retired = True
         if not self._calls:
             self.stop()
 
     def stop(self) -> None:
-        self._stopping = True
-        self._settled.set()
-        if not self.owner.cancelling():
+        if not self._stopped:  # a second cancellation would cut the shutdown short
+            self._retired = self._stopped = True
+            self._settled.set()
             self.owner.cancel()
 
     async def _own(self) -> None:

@@ -2,10 +2,11 @@
 
 import asyncio
 import os
+import select
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from engine.core.secrets import Secrets
 
@@ -21,12 +22,17 @@ class Stderr:
         self._secrets = secrets
         self._kept = b""
         self._reader = asyncio.StreamReader()
+        self._source: BinaryIO | None = None
         self._copying: asyncio.Task[None] | None = None
 
     @property
     def ended(self) -> bool:
         """The server's guard holds the pipe open for as long as the server lives."""
-        return self._reader.at_eof()
+        if self._source is None or self._source.closed:
+            return self._source is not None
+        poll = select.poll()  # the reader may lag behind
+        poll.register(self._source, select.POLLIN)
+        return any(events & select.POLLHUP for _, events in poll.poll(0))
 
     @property
     def tail(self) -> str:
@@ -38,6 +44,7 @@ class Stderr:
         """The end to write to. Close it once the server holds it."""
         read, write = os.pipe()
         with open(read, "rb", buffering=0) as source, open(write, "w") as sink:
+            self._source = source
             transport, _ = await asyncio.get_running_loop().connect_read_pipe(
                 lambda: asyncio.StreamReaderProtocol(self._reader), source
             )
