@@ -26,7 +26,6 @@ _STOPS: dict[str, Stop] = {
 _DELTA_FIELDS = {
     "text_delta": "text",
     "thinking_delta": "thinking",
-    "signature_delta": "signature",
     "input_json_delta": "partial_json",
 }
 
@@ -202,6 +201,8 @@ class _Reader(Reading):
                 self.show("text", delta[name])
             elif name == "thinking":
                 self.show("reasoning", delta[name])
+        elif delta["type"] == "signature_delta":
+            self._blocks[index]["signature"] = delta["signature"]
         elif delta["type"] == "citations_delta":
             block = self._blocks[index]
             block["citations"] = [*(block.get("citations") or ()), delta["citation"]]

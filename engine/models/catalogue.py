@@ -70,9 +70,10 @@ def needed_variables(entry: Provider) -> list[str]:
     """The unset variables that keep an entry from being used."""
     if entry.type == "cli-agent":
         return []
-    written = _written_keys(entry)
-    keys = [] if _keys(entry) else [name for key in written for name in unset(key)]
-    return [*unset(entry.base_url), *unset(entry.model), *keys]
+    lacking = [] if _keys(entry) else _written_keys(entry)
+    # A key that is set and still lacking is a variable that holds only spaces.
+    names = [name for key in lacking for name in unset(key) or key.strip("${} ").split()]
+    return [*unset(entry.base_url), *unset(entry.model), *names]
 
 
 def _vendor(entry: Provider) -> str:

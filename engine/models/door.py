@@ -83,7 +83,8 @@ class Door:
         for task in self._warming:
             task.cancel()
         await asyncio.gather(*self._warming, return_exceptions=True)
-        await (self._stand_in or self._transport).close()
+        for wire in [self._stand_in] if self._stand_in else self._wires.values():
+            await wire.close()
 
     async def call(
         self, chain: Sequence[Model], request: Request, payer: Payer, halt: Halt, keep: Keep, *, round: int
@@ -105,6 +106,7 @@ class Door:
     def _admit(self, models: Iterable[Model]) -> list[Model]:
         admitted = [model for model in models if model.type != "cli-agent"]
         for model in admitted:
+            self._secrets.add_variables({"base_url": model.base_url})
             for key in model.keys:
                 self._secrets.add(key)
         return admitted

@@ -99,6 +99,9 @@ class Transport:
             cause = error.__cause__ or error
             if isinstance(cause, httpx.ReadTimeout):
                 raise _silence(model) from error
+            if isinstance(cause, httpx.ReadError | httpx.RemoteProtocolError):
+                # The request went out, and nothing shows that it did not arrive.
+                raise Fault("network", f"{model.base_url} hung up without a reply", billed=True) from error
             reason = str(cause) or type(cause).__name__
             raise Fault("network", f"cannot reach {model.base_url}: {reason}") from error
         if response.headers.get("content-type", "").startswith("text/html"):

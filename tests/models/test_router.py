@@ -1,0 +1,111 @@
+"""Complexity, tiers, pins and fallbacks."""
+
+import pytest
+
+from engine.core.errors import Failure
+from engine.models.catalogue import resolve
+from engine.models.router import complexity, route, task_class
+from tests.models.rig import make_org
+
+CLI = {"type": "cli-agent", "cli": {"agent": "codex"}}
+
+
+def entry(tier, price=1, **extra):
+    price = {"input": price, "output": price}
+    return {"model": "x", "api_keys": ["k"], "tier": tier, "price": price, "context_window": 9000, **extra}
+
+
+LADDER = {tier: entry(tier) for tier in ("nano", "small", "standard", "strong", "max")}
+
+
+@pytest.fixture
+def routed(tmp_path):
+    async def choose(llm=LADDER, role=None, phase="default", posture="balanced", **needs):
+        org = make_org(tmp_path, llm, role, routing={"posture": posture})
+        needs = {"task_class": "coding", "complexity": 0.5, "left": None} | needs
+        return route(org, await resolve(org), org.lead, phase, **needs)
+
+    return choose
+
+
+def keys(chosen):
+    return [model.key for model in chosen.chain]
+
+
+@pytest.mark.parametrize(
+    "given, expected",
+    [
+        ({}, 0.5),
+        ({"text": "x" * 400, "stage_kind": "intake", "seniority": "senior", "files_written": 3}, 0.24),
+        ({"text": "Fix a typo"}, 0.44),
+        ({"text": "information, splinter, relabel"}, 0.5),
+        ({"text": "A typo: Deadlocks, deadlock, migrating"}, 0.62),
+        ({"revisions": 9, "touches_files": True, "files_written": 50}, 0.8),
+        ({"text": "atomic schema rollback security protocol " * 999, "revisions": 3, "files_written": 9}, 1),
+    ],
+)
+def test_complexity(given, expected):
+    plain = {"stage_kind": "build", "text": "", "seniority": "executive", "touches_files": False}
+    assert complexity(**plain | {"revisions": 0, "files_written": 0} | given) == expected
+
+
+def test_work_outside_a_run_has_a_class_too():
+    assert [task_class(kind) for kind in ("integrate", "report", "")] == ["coding", "summarize", "ops"]
+
+
+@pytest.mark.parametrize(
+    "given, tier",
+    [
+        ({}, "standard"),
+        ({"task_class": "intake"}, "small"),
+        ({"task_class": "review"}, "standard"),
+        ({"task_class": "review", "role": {"seniority": "lead"}}, "strong"),
+        ({"complexity": 0.7}, "strong"),
+        ({"complexity": 0.9, "left": 49_000_000}, "small"),
+        ({"complexity": 0.9, "posture": "cheap", "role": {"routing": {"min": "nano"}}}, "nano"),
+        ({"posture": "quality"}, "strong"),
+        ({"posture": "quality", "role": {"routing": {"max": "standard"}}}, "standard"),
+        ({"role": {"routing": {"default": "nano", "by_task": {"coding": "max"}}}}, "max"),
+        ({"role": {"routing": {"escalate_at": 0.4, "escalate_to": "max"}}}, "max"),
+        ({"phase": "judge", "complexity": 1}, "small"),
+        ({"phase": "auxiliary", "posture": "quality"}, "small"),
+    ],
+)
+async def test_the_target_tier(routed, given, tier):
+    chosen = await routed(**given)
+    assert chosen.tier == keys(chosen)[0] == tier
+    assert tier in chosen.reason
+
+
+async def test_the_cheapest_of_a_tier_leads_and_three_fall_back(routed):
+    llm = {"dear": entry("standard", 9), "cheap": entry("standard"), "low": entry("small")}
+    llm |= {name: entry("strong", price) for name, price in (("c", 3), ("b", 2), ("a", 1))}
+    assert keys(await routed(llm)) == ["cheap", "dear", "a", "b"]
+
+
+async def test_a_missing_tier_is_served_from_above_before_below(routed):
+    assert keys(await routed({"small": entry("small"), "max": entry("max")})) == ["max"]
+    assert keys(await routed({"nano": entry("nano"), "small": entry("small")})) == ["small"]
+
+
+async def test_requirements_filter_and_then_relax(routed):
+    llm = {"blind": entry("standard", vision=False, context_window=50_000), "sighted": entry("small")}
+    assert keys(await routed(llm, vision=True)) == ["sighted"]
+    assert "dropped tool/vision" in (await routed(llm, vision=True, tokens=20_000)).reason
+    assert "dropped both" in (await routed(llm, tokens=90_000)).reason
+
+
+async def test_a_pin_beats_everything_and_skips_entries_without_keys(routed):
+    llm = LADDER | {"locked": entry("max", api_keys=["${NOT_SET}"])}
+    role = {"llm": ["locked", "max", "nano"], "llm_judge": "strong"}
+    assert keys(await routed(llm, role, left=0)) == keys(await routed(llm, role, "review")) == ["max", "nano"]
+    assert keys(await routed(llm, role, "judge")) == ["strong"]
+    with pytest.raises(Failure, match="NOT_SET") as failure:
+        await routed(llm, {"llm": "locked"})
+    assert failure.value.kind == "auth"
+
+
+async def test_a_cli_agent_serves_only_when_pinned_or_alone(routed):
+    llm = {"cli": CLI, "nano": entry("nano")}
+    assert keys(await routed(llm)) == keys(await routed(llm, {"llm": "cli"}, "review")) == ["nano"]
+    assert keys(await routed(llm, {"llm": "cli"}, "sandbox")) == keys(await routed({"cli": CLI})) == ["cli"]
