@@ -12,7 +12,7 @@ from engine.core.secrets import Secrets
 from engine.workspace.clone import Clone
 from engine.workspace.git import IDENTITY
 from engine.workspace.process import child_env
-from engine.workspace.toolchains import MANAGERS, is_environment
+from engine.workspace.toolchains import MANAGERS, is_environment, settings
 
 _FIXED = {"GIT_EDITOR": "true", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
 # These lead to the operator's caches, agents and desktop. Without them, tools fall back on HOME.
@@ -21,8 +21,10 @@ _OPERATORS_OWN = re.compile(
     r"|UV_PROJECT_ENVIRONMENT|SSH_.*|DBUS_.*|(WAYLAND_)?DISPLAY|XAUTHORITY|TMUX.*|TE?MP",
     re.I,
 )
-_SETTINGS = (".npmrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".tool-versions")
-_LOGIN = re.compile(r"auth|token|passw|secret|key|://[^/]*@|^\s*(cache|prefix|store)", re.I)
+_PERSONAL = re.compile(r"[^=]*(auth|token|passw|secret|key)[^=]*=|\s*(cache|prefix|store)", re.I)
+# A mirror keeps its place without its login, or a private package's name would go to the public registry.
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_MIRROR = re.compile(r"(PIP|UV|NPM|YARN)_.*(INDEX(_URL)?|REGISTRY)", re.I)
 _PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 _NAMES_THE_SOURCE = ("bin/*", "lib/python*/site-packages/*.pth", "lib/python*/site-packages/__editable__*.py")
 
@@ -31,6 +33,9 @@ def operator_env(secrets: Secrets) -> dict[str, str]:
     """What a command inherits. PATH stays whole: `pytest` means what it means in the operator's shell."""
     env = {name: value for name, value in child_env(secrets).items() if not _OPERATORS_OWN.fullmatch(name)}
     env["PATH"] = os.pathsep.join(os.get_exec_path())
+    for name in filter(_MIRROR.fullmatch, os.environ):
+        if not secrets.found_in(mirror := _URL_LOGIN.sub("", os.environ[name])):
+            env[name] = mirror
     for name, folder in (MANAGERS | {"PYTHONUSERBASE": ".local"}).items():
         if os.path.isdir(Path.home() / folder):
             env.setdefault(name, str(Path.home() / folder))
@@ -54,12 +59,11 @@ def make_scratch(clone: Clone, secrets: Secrets) -> None:
     with suppress(FileExistsError):
         home.mkdir()
         (home / ".gitconfig").write_text("[user]\nname = {NAME}\nemail = {EMAIL}\n".format_map(IDENTITY))
-        for name in _SETTINGS:
-            with suppress(OSError):
-                lines = (Path.home() / name).read_text(errors="replace").splitlines(keepends=True)
-                (home / name).parent.mkdir(parents=True, exist_ok=True)
-                kept = (line for line in lines if not (_LOGIN.search(line) or secrets.found_in(line)))
-                (home / name).write_text("".join(kept))
+        for name, text in settings():
+            lines = _URL_LOGIN.sub("", text).splitlines(keepends=True)
+            kept = (line for line in lines if not (_PERSONAL.match(line) or secrets.found_in(line)))
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text("".join(kept))
 
 
 def drop_bytecode(clone: Clone) -> None:

@@ -60,7 +60,8 @@ class Sandbox:
             if _MACOS or not self._program:
                 prepare.stand_in(clone, env)
         prepare.drop_bytecode(clone)
-        shell = [shutil.which("bash") or "/bin/sh", "-c", command]
+        # +h: after `python -m venv .venv`, bash must not remember where the old `python` was.
+        shell = [shutil.which("bash") or "/bin/sh", "+h", "-c", command]
         if not self._program:
             return shell, env
         walls = Walls.around(clone, inherited, command, network)

@@ -20,6 +20,8 @@ MANAGERS = {
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
 }
 _NAMES_A_TOOL = re.compile(r"JAVA_HOME|GOROOT|DOTNET_ROOT|.*(CA_BUNDLE|CA_CERTS|CAINFO|_CERT(_FILE|_DIR)?)")
+_SETTINGS = (".npmrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".tool-versions")
+_CERTIFICATE = re.compile(r"^(?:cafile|cert) *= *(/.*\S)", re.M)
 _SELF_CONTAINED = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules", "Cellar")  # Python, Go, Java, brew
 _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _ABSOLUTE_PROGRAM = re.compile(r"""(?<=["'])/[^"']*?(?=/bin/)|(?<![\w./-])/[^\s"';&|]*?(?=/bin/)""")
@@ -31,9 +33,17 @@ def is_environment(folder: Path) -> bool:
     return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
 
 
+def settings() -> Iterator[tuple[str, str]]:
+    """The operator's settings for package managers, by their path under the home folder."""
+    for name in _SETTINGS:
+        with suppress(OSError):
+            yield name, (Path.home() / name).read_text(errors="replace")
+
+
 def needed(env: Mapping[str, str], shared: Iterable[Path], named: Iterable[Path]) -> set[Path]:
     """Paths to show read-only. Nothing that a model can write is consulted, or it could name any folder."""
     found = {Path(value) for name, value in env.items() if name in MANAGERS or _NAMES_A_TOOL.fullmatch(name)}
+    found.update(Path(file) for _, text in settings() for file in _CERTIFICATE.findall(text))
     folders = [Path(folder) for folder in os.get_exec_path(env) if os.path.isabs(folder)]
     for folder in (*folders, *(path / "bin" for path in shared)):
         if str(folder) not in _SYSTEM:

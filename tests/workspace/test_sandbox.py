@@ -230,9 +230,13 @@ async def test_toolchains_under_home_work_without_their_credentials(walled, clon
     assert await fails(walled, clone, f"touch {home}/.cargo/bin/tool")
 
 
-async def test_package_mirrors_are_kept_and_their_logins_are_not(sandbox, clone, home):
-    write(home, {".npmrc": "registry=http://mirror.test/\n//mirror.test/:_authToken=abc\n"})
-    assert await output(sandbox, clone, "cat ~/.npmrc") == "registry=http://mirror.test/"
+async def test_package_mirrors_are_kept_and_their_logins_are_not(sandbox, clone, home, monkeypatch):
+    npmrc = f"registry=http://ada:pw@mirror.test/\n//mirror.test/:_authToken=abc\ncafile={home}/ca.pem\n"
+    write(home, {".npmrc": npmrc, "ca.pem": "certificate\n"})
+    monkeypatch.setenv("PIP_INDEX_URL", f"http://ada:{KEY}@mirror.test/simple")
+    text = await output(sandbox, clone, f"cat ~/.npmrc {home}/ca.pem; echo $PIP_INDEX_URL")
+    expected = f"registry=http://mirror.test/ cafile={home}/ca.pem certificate http://mirror.test/simple"
+    assert text.split() == expected.split()
 
 
 async def test_an_environment_made_in_the_clone_cannot_bring_folders_into_view(walled, clone, home):
@@ -298,3 +302,9 @@ async def test_stale_bytecode_is_never_run(sandbox, clone):
     use = f"{PYTHON} -c 'import m'"
     edit = "cp -p m.py was; echo -n 'print(3)' > m.py; touch -r was m.py"
     assert await output(sandbox, clone, f"{use}; {edit}; {use}") == "2\n3"
+
+
+async def test_an_environment_is_used_by_the_command_that_makes_it(sandbox, clone, monkeypatch):
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    command = "python3 -m venv --without-pip .venv && python3 -c 'import sys; print(sys.prefix)'"
+    assert await output(sandbox, clone, command) == f"{clone.path}/.venv"
