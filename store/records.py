@@ -47,10 +47,12 @@ class Run(Record):
     verdict: Literal["", "approve", "revise"] = ""
     tags: list[str] = field(default_factory=list)
     workstreams: list[Json] = field(default_factory=list)  # {owner, task}
+    authors: dict[str, list[str]] = field(default_factory=dict)  # the files that each seat wrote
     attachments: list[Json] = field(default_factory=list)  # {name, text} or {name, media_type, data}
     until: str = ""
     notes: list[str] = field(default_factory=list)  # what the operator said at a fork or a revision
     forked_from: str = ""
+    origin: str = ""  # the tool call that started it, if a seat did
     job_of: str = ""  # the turn whose coding job this is
     item: str = ""
     applied: str = ""  # the commit whose changes are in the operator's files
@@ -74,10 +76,10 @@ class Stage(Record):
     status: StageStatus = "pending"
     summary: str = ""
     error: str = ""
-    attempt: int = 1  # raised when a resume has to try a stage's finished turns afresh
+    attempt: int = 1  # raised by a resume, to give its repairs and builds a fresh allowance
     base: str = ""
     commit: str = ""
-    after: Json = field(default_factory=dict)  # what the run had decided once it ended, for a fork
+    before: Json = field(default_factory=dict)  # what the run had decided when it began
     started_at: float = 0
     ended_at: float = 0
 

@@ -5,7 +5,6 @@ import json
 import typing
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 
@@ -52,10 +51,8 @@ class Table(Generic[R]):
         return self.kind(**dict(zip(self._fields, values, strict=True)))
 
 
-@cache
-def _table(kind: type[Record]) -> Table[Any]:
-    return Table(kind)
+_tables: dict[type[Record], Table[Any]] = {}
 
 
 def table(kind: type[R]) -> Table[R]:
-    return _table(kind)
+    return _tables.get(kind) or _tables.setdefault(kind, Table(kind))

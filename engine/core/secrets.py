@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 MASK = "[secret hidden]"
-SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|CREDENTIALS?)S?(_|$)", re.I)
+SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|PASS|CREDENTIAL)S?(_|$)|SECRET|PASSWORD|PASSWD", re.I)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 # Masking `development`, `30000000` or a path would hide ordinary text wherever it stood.
 _ORDINARY = re.compile(r"[a-z]{1,15}|\d{1,15}|[/~].*")

@@ -14,7 +14,7 @@ BUILT_IN_TOOLS = (
     *("read_result", "todo_write", "ask_operator", "start_run", "run_sandbox", "delegate"),
     *("submit_work", "submit_review", "submit_verdict", "submit_result"),
     *("list_mcp_server_tools", "activate_tool", "a2a_ask", "lookup_colleague"),
-    *("reflect_and_persist", "query_episodes", "use_skill", "load_tool_skill"),
+    *("reflect_and_persist", "query_episodes", "use_skill", "load_tool_skill", "mark_onboarded"),
     *("list_work_items", "get_work_item", "create_work_item", "update_work_item", "comment_on_work_item"),
     *("search_knowledge", "list_pages", "get_page", "write_page", "save_page", "comment_on_page"),
 )

@@ -24,10 +24,12 @@ CREATE TABLE runs (
     verdict TEXT NOT NULL,
     tags TEXT NOT NULL,
     workstreams TEXT NOT NULL,
+    authors TEXT NOT NULL,
     attachments TEXT NOT NULL,
     until TEXT NOT NULL,
     notes TEXT NOT NULL,
     forked_from TEXT NOT NULL,
+    origin TEXT NOT NULL,
     job_of TEXT NOT NULL,
     item TEXT NOT NULL,
     applied TEXT NOT NULL,
@@ -52,7 +54,7 @@ CREATE TABLE stages (
     attempt INTEGER NOT NULL,
     base TEXT NOT NULL,
     "commit" TEXT NOT NULL,
-    "after" TEXT NOT NULL,
+    "before" TEXT NOT NULL,
     started_at REAL NOT NULL,
     ended_at REAL NOT NULL
 ) STRICT;

@@ -107,7 +107,7 @@ def _check_thinking(parts, thought):
     for part in parts:
         if part.thinks:
             kept.add(part.seal)
-        elif kept and part.kind == "call" and part.id in thought:
+        elif kept and part.kind == "call" and part.id in thought and thought[part.id].seen.wire == NAME:
             last = [block.seal for block in thought[part.id].parts if block.thinks][-1]
             require(last in kept, "thinking has a gap: it may only be removed from the front")
 

@@ -1,0 +1,64 @@
+"""What the command line and the console share: where things are, and how an engine is started."""
+
+import hashlib
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from engine.org.chart import Org
+
+if TYPE_CHECKING:
+    from engine.crew import Crew
+    from engine.models.wire import Wire
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    org: Org
+    workspace: Path
+    state: Path
+    approve: frozenset[str] = frozenset()
+    wire: "Wire | None" = None  # the demo's scripted model
+
+    @property
+    def demo(self) -> bool:
+        return self.wire is not None
+
+    @asynccontextmanager
+    async def crew(self, *, attended: bool = True) -> AsyncIterator["Crew"]:
+        """The engine, logging to the state folder."""
+        from engine.crew import open_crew  # the commands that only read never pay for this import
+
+        async with open_crew(
+            self.org, self.workspace, self.state, approve=self.approve, attended=attended, wire=self.wire
+        ) as crew:
+            log = RotatingFileHandler(self.state / "crew.log", maxBytes=2_000_000, backupCount=1, delay=True)
+            log.setFormatter(_Masking(crew))
+            logging.getLogger().addHandler(log)
+            try:
+                yield crew
+            finally:
+                logging.getLogger().removeHandler(log)
+                log.close()
+
+
+class _Masking(logging.Formatter):
+    def __init__(self, crew: "Crew") -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
+        self._clean = crew.secrets.clean
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._clean(super().format(record))
+
+
+def default_state(org_file: Path | None, workspace: Path) -> Path:
+    """One folder for each org file and workspace. `None` is the bundled crew, wherever it is installed."""
+    from platformdirs import user_data_path
+
+    workspace = workspace.resolve()
+    identity = hashlib.sha256(bytes(org_file.resolve() if org_file else Path()) + b"\0" + bytes(workspace))
+    return user_data_path("crewlet-tui") / f"{workspace.name[:40]}-{identity.hexdigest()[:12]}"

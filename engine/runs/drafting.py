@@ -1,0 +1,173 @@
+"""The records of a run before it starts: from a brief, as a fork, or as a revision."""
+
+import asyncio
+from dataclasses import dataclass, replace
+
+from engine.core.errors import Refused
+from engine.org.chart import Org
+from engine.org.names import fold, suggest
+from engine.org.schema import StageSpec
+from engine.runs import casting, pipelines
+from engine.runs.active import Equipment, decisions, restore
+from engine.runs.options import Options, attachment, checked_text, complete, remember
+from store.money import nanos
+from store.records import Artifact, Check, Note, Run, Stage, Turn
+from store.table import Record
+
+CANCELLED = "The run was cancelled."
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a brief would start."""
+
+    options: Options  # with every default filled in
+    stages: list[Stage]
+
+
+async def preview(equipment: Equipment, brief: str, options: Options, base: str) -> Preview:
+    services = equipment.turns.services
+    org = services.org()
+    options = await complete(options, org, services.store, equipment.workspace.root)
+    available = pipelines.available(org)
+    asked = options.pipeline or pipelines.choose(
+        brief, empty_workspace=not await equipment.workspace.files(base)
+    )
+    name = _named(asked, list(available), "pipeline")
+    specs = [StageSpec(kind="build", roles=[options.builder])] if options.builder else available[name].stages
+    stages = [
+        _stage(org, spec, position, shipped=name not in org.file.pipelines)
+        for position, spec in enumerate(specs, 1)
+    ]
+    until = options.until and _named(options.until, [stage.name for stage in stages], f"stage of {name}")
+    return Preview(replace(options, pipeline=name, until=until), stages)
+
+
+async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[Run, list[Record]]:
+    services = equipment.turns.services
+    org, brief = services.org(), services.secrets.clean(checked_text(brief, "brief"))
+    attachments = [await asyncio.to_thread(attachment, path) for path in options.attach]
+    if any("data" in one for one in attachments) and not any(
+        m.vision for m in (await services.models()).values()
+    ):
+        raise Refused(
+            "An image is attached, but none of the org's models can see. If one can, set `vision: true` on it."
+        )
+    base = await equipment.workspace.snapshot()
+    planned = await preview(equipment, brief, options, base)
+    options, setup = planned.options, org.file.workspace.setup
+    run = Run(
+        id=await services.store.new_id(Run),
+        brief=brief,
+        pipeline=options.pipeline or "",
+        workspace=str(equipment.workspace.root),
+        base=base,
+        head=base,
+        limit=nanos(options.budget or 0),
+        verify=options.verify or "",
+        verify_by="operator" if options.verify else "",
+        setup=setup,
+        setup_by="operator" if setup else "",
+        share=list(options.share or ()),
+        verify_network=bool(options.network),
+        attachments=attachments,
+        until=options.until,
+        origin=options.origin,
+        job_of=options.job_of,
+        item=options.item,
+    )
+    return run, [
+        *(_in_run(stage, run) for stage in planned.stages),
+        *([remember(org, run)] if options.remember else []),
+    ]
+
+
+async def fork(equipment: Equipment, source: Run, stage_name: str, note: str) -> tuple[Run, list[Record]]:
+    """The stages before the named one are copied, with what they made, and cost nothing."""
+    services = equipment.turns.services
+    store = services.store
+    stages = await store.find(Stage, "run_id = ?", source.id)
+    name = _named(stage_name, [stage.name for stage in stages], f"stage of run {source.id}")
+    cut = next(i for i, stage in enumerate(stages) if stage.name == name)
+    if unfinished := [
+        s.name for s in stages[:cut] if s.status in ("pending", "running") or s.error == CANCELLED
+    ]:
+        raise Refused(
+            f"Run {source.id} never finished {unfinished[0]}. Fork from that stage or an earlier one."
+        )
+    run = Run(id=await store.new_id(Run), brief=source.brief, pipeline=source.pipeline, forked_from=source.id)
+    for field in ("workspace", "base", "limit", "share", "verify_network", "attachments", "item"):
+        setattr(run, field, getattr(source, field))
+    restore(run, next((stage.before for stage in stages[cut:] if stage.before), decisions(source)))
+    copies = {stage.id: _in_run(stage, run) for stage in stages[:cut]}
+    earlier = {turn.id for turn in await store.find(Turn, "run_id = ?", source.id) if turn.stage_id in copies}
+    read = [
+        n.text
+        for n in await store.find(Note, "run_id = ? AND status = 'read'", source.id)
+        if n.turn_id in earlier
+    ]
+    run.notes = [
+        *source.notes,
+        *read,
+        *([services.secrets.clean(checked_text(note, "note"))] if note.strip() else []),
+    ]
+    records: list[Record] = [*copies.values()]
+    for s in stages[cut:]:
+        fresh = Stage(
+            id="",
+            run_id="",
+            position=s.position,
+            name=s.name,
+            kind=s.kind,
+            mode=s.mode,
+            seats=s.seats,
+            spec=s.spec,
+        )
+        records.append(_in_run(fresh, run))
+    made: list[Artifact | Check] = [
+        *await store.find(Artifact, "run_id = ?", source.id),
+        *await store.find(Check, "run_id = ?", source.id),
+    ]
+    for one in made:
+        if one.stage_id in copies:
+            records.append(
+                replace(one, id=f"{run.id}<{one.id}", run_id=run.id, stage_id=copies[one.stage_id].id)
+            )
+    return run, records
+
+
+def revision(org: Org, run: Run, stages: list[Stage], text: str) -> Stage:
+    """One more build stage, for the seat that wrote the most."""
+    authors = sorted(
+        (seat for seat in run.authors if seat in org.seats), key=lambda seat: -len(run.authors[seat])
+    )
+    review = next((stage.spec["review"] for stage in reversed(stages) if stage.kind == "build"), None)
+    number = 1 + sum("revision" in stage.spec for stage in stages)
+    spec = StageSpec(kind="build", name=f"revise-{number}", roles=authors[:1] or ["builder"], review=review)
+    stage = _stage(org, spec, len(stages) + 1, shipped=False)
+    stage.spec["revision"] = text
+    return _in_run(stage, run)
+
+
+def _stage(org: Org, spec: StageSpec, position: int, *, shipped: bool) -> Stage:
+    return Stage(
+        id="",
+        run_id="",
+        position=position,
+        name=spec.name,
+        kind=spec.kind,
+        mode=spec.mode,
+        seats=casting.cast(org, spec),
+        spec=spec.model_dump(mode="json") | {"shipped": shipped},
+    )
+
+
+def _in_run(stage: Stage, run: Run) -> Stage:
+    return replace(stage, id=f"{run.id}/{stage.position}", run_id=run.id)
+
+
+def _named(asked: str, names: list[str], what: str) -> str:
+    for name in names:
+        if fold(name) == fold(asked):
+            return name
+    raise Refused(f"There is no {what} called {asked!r}. {suggest(asked, names)}")

@@ -1,0 +1,94 @@
+"""What the operator may choose about a new run, and the defaults for the rest."""
+
+import base64
+import mimetypes
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from pathlib import Path
+
+from engine.core.errors import Refused
+from engine.org.chart import Org
+from store.database import Store
+from store.records import Json, Run, Setting
+
+LONGEST_BRIEF = 200_000  # characters
+LARGEST_TEXT = 1_000_000  # bytes
+LARGEST_IMAGE = 3_750_000  # bytes: 5 MB in base64, the least that a vendor takes
+_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_DEPENDENCIES = (".venv", "venv", "node_modules")
+_REMEMBERED = "workspace"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """None takes the default: what the operator last confirmed for this workspace, or else the org file's."""
+
+    pipeline: str | None = None
+    budget: Decimal | None = None  # USD
+    verify: str | None = None
+    share: tuple[str, ...] | None = None
+    network: bool | None = None  # for the verify command
+    attach: tuple[Path, ...] = ()
+    until: str = ""
+    remember: bool = False  # keep verify, share and network for this workspace
+    # Set when a seat starts the run:
+    origin: str = ""
+    job_of: str = ""
+    builder: str = ""  # the one seat of a coding job
+    item: str = ""
+
+
+async def complete(options: Options, org: Org, store: Store, root: Path) -> Options:
+    configured = org.file.workspace
+    found = [] if configured.setup else [name for name in _DEPENDENCIES if (root / name).is_dir()]
+    share = configured.share if "share" in configured.model_fields_set else found
+    defaults: Json = {"verify": configured.verify, "share": share, "network": configured.network}
+    kept = await store.get(Setting, _REMEMBERED)
+    if kept and kept.value["org"] == configured.model_dump(mode="json"):  # a later edit of the org file wins
+        defaults = kept.value
+    return replace(
+        options,
+        budget=org.file.budget.run_usd if options.budget is None else checked_budget(options.budget),
+        verify=defaults["verify"] if options.verify is None else options.verify.strip(),
+        share=tuple(defaults["share"] if options.share is None else options.share),
+        network=defaults["network"] if options.network is None else options.network,
+    )
+
+
+def remember(org: Org, run: Run) -> Setting:
+    chosen = {"verify": run.verify, "share": run.share, "network": run.verify_network}
+    return Setting(id=_REMEMBERED, value=chosen | {"org": org.file.workspace.model_dump(mode="json")})
+
+
+def checked_budget(usd: Decimal) -> Decimal:
+    if not usd.is_finite() or not 0 < usd <= 1_000_000:
+        raise Refused(f"A budget must be above $0 and at most $1,000,000, and {usd} is not.")
+    return usd
+
+
+def checked_text(text: str, what: str) -> str:
+    if len(text) > LONGEST_BRIEF:
+        raise Refused(f"The {what} has {len(text):,} characters, and the limit is {LONGEST_BRIEF:,}.")
+    if not text.strip():
+        raise Refused(f"The {what} is empty.")
+    return text.strip()
+
+
+def attachment(path: Path) -> Json:
+    media_type = mimetypes.guess_type(path)[0] or ("image/webp" if path.suffix.lower() == ".webp" else "")
+    most = LARGEST_IMAGE if media_type in _IMAGES else LARGEST_TEXT
+    try:
+        with path.open("rb") as file:
+            data = file.read(most + 1)
+    except OSError as error:
+        raise Refused(f"Cannot attach {path}: {error.strerror}.") from None
+    if len(data) > most:
+        raise Refused(f"Cannot attach {path}: it is larger than {most:,} bytes.")
+    if media_type in _IMAGES:
+        return {"name": path.name, "media_type": media_type, "data": base64.b64encode(data).decode()}
+    try:
+        return {"name": path.name, "text": data.decode("utf-8-sig")}
+    except UnicodeDecodeError:
+        raise Refused(
+            f"Cannot attach {path}: it is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image."
+        ) from None

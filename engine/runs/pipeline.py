@@ -1,0 +1,124 @@
+"""Walking a run through its stages."""
+
+import time
+
+from engine.core.errors import Parked, Refused
+from engine.org.schema import StageSpec
+from engine.runs import baseline, casting, commands, modes
+from engine.runs.active import ActiveRun, StageFailed, decisions, restore
+from engine.runs.kinds import KINDS
+from engine.runs.stage import Steps
+from engine.turn.prompt import bullets, head_and_tail
+from store.records import Artifact, Check, Stage
+
+LONGEST_SUMMARY = 6_000
+
+
+async def walk(run: ActiveRun) -> None:
+    """Returns when every stage is behind it. Raises StageFailed or Parked."""
+    record = run.record
+    builds = any(KINDS[stage.kind].access == "write" for stage in run.stages)
+    if builds and record.verify_by == "operator" and not any(stage.started_at for stage in run.stages):
+        await baseline.try_verify(run)
+    for stage in run.stages:
+        if stage.status in ("pending", "running"):
+            run.halt.check()
+            if stage.started_at or run.wants(stage):
+                await _perform(run, stage)
+            else:
+                stage.status = "skipped"
+                await run.store.save(stage)
+        if stage.name == record.until:
+            record.until = ""
+            raise Parked(
+                "until", f"Stopped after {stage.name}, as you asked. You may edit its artifact, then resume."
+            )
+    if record.verification == "failed":
+        raise StageFailed("The work does not pass its verify command.")
+
+
+async def _perform(run: ActiveRun, stage: Stage) -> None:
+    record = run.record
+    if stage.started_at:
+        restore(record, stage.before)
+    else:
+        _recast(run, stage)
+        stage.started_at, stage.base, stage.before = time.time(), record.head, decisions(record)
+    stage.status, stage.error = "running", ""
+    await run.store.save(stage)
+    try:
+        text = await modes.perform(Steps(run, stage))
+    except StageFailed as failure:
+        stage.status, stage.error, stage.ended_at = "failed", str(failure), time.time()
+        if not stage.spec["optional"]:
+            raise StageFailed(f'Stage "{stage.name}" failed. {failure}') from None
+        restore(record, stage.before)
+        await run.store.save(stage, record)
+        return
+    stage.status, stage.commit, stage.ended_at = "done", record.head, time.time()
+    stage.summary = head_and_tail(text, 4 * LONGEST_SUMMARY, characters=LONGEST_SUMMARY)
+    await run.store.save(stage, *await _artifacts(run, stage, text), record)
+
+
+def _recast(run: ActiveRun, stage: Stage) -> None:
+    """The org file may have changed since the run was cast."""
+    gone = [seat for seat in stage.seats if seat not in run.org.seats]
+    if not gone:
+        return
+    try:
+        stage.seats = casting.cast(
+            run.org, StageSpec(kind=stage.spec["kind"], mode=stage.spec["mode"], roles=stage.spec["roles"])
+        )
+    except Refused:
+        if len(gone) == len(stage.seats):
+            raise Parked(
+                "org", f'Stage "{stage.name}" needs @{gone[0]}, who is no longer in the org file.'
+            ) from None
+        stage.seats = [seat for seat in stage.seats if seat not in gone]
+
+
+async def _artifacts(run: ActiveRun, stage: Stage, text: str) -> list[Artifact]:
+    """One of the stage's own kind, and one for each file that it wrote."""
+    made = [
+        Artifact(
+            id=f"{stage.id}/0",
+            run_id=stage.run_id,
+            stage_id=stage.id,
+            kind=KINDS[stage.kind].artifact,
+            title=stage.name,
+            body=text,
+        )
+    ]
+    changes = (
+        await run.equipment.workspace.changes(stage.base, stage.commit) if stage.commit != stage.base else []
+    )
+    for n, change in enumerate(changes, 1):
+        body = f"{change.status}, " + ("binary" if change.binary else f"+{change.added} -{change.removed}")
+        made.append(
+            Artifact(
+                id=f"{stage.id}/{n}",
+                run_id=stage.run_id,
+                stage_id=stage.id,
+                kind="file",
+                title=change.path,
+                body=body,
+                path=change.path,
+            )
+        )
+    return made
+
+
+async def outcome(run: ActiveRun) -> str:
+    """The last word of the crew, then what the engine itself saw."""
+    record = run.record
+    done = [stage for stage in run.stages if stage.status == "done"]
+    spoken = [stage for stage in done if stage.mode != "review-loop"] or done
+    where = "run_id = ? AND stage_id = ? AND path = ''"
+    last = await run.store.last(Artifact, where, record.id, spoken[-1].id) if spoken else None
+    parts = [last.body if last else ""]
+    if record.verdict == "revise":
+        objections = next((stage.summary for stage in reversed(done) if stage.mode == "review-loop"), "")
+        parts.append(f"The review still objects, and has not approved this work.\n\n{objections}".strip())
+    if checks := await run.store.find(Check, "run_id = ?", record.id):
+        parts.append("Commands that the engine ran:\n\n" + bullets(map(commands.describe, checks)))
+    return "\n\n".join(filter(None, parts))

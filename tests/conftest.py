@@ -1,0 +1,31 @@
+import os
+
+import pytest
+import pytest_textual_snapshot
+
+from tests.support.vendor import Vendor
+from tests.support.world import World
+
+pytest_textual_snapshot.SVGImageExtension.file_extension = "svg"
+
+
+@pytest.fixture(autouse=True)
+def no_real_vendor(monkeypatch, tmp_path_factory):
+    """No test can reach a real model, or the history of whoever runs it."""
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "OPENAI_", "OTEL_")):
+            monkeypatch.delenv(name)
+    for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp() / name.lower()))
+
+
+@pytest.fixture
+def vendor():
+    with Vendor() as vendor:
+        yield vendor
+
+
+@pytest.fixture
+def world(tmp_path, vendor):
+    yield World(tmp_path, vendor)
+    assert not vendor.rejected
