@@ -1,0 +1,73 @@
+"""A document as one HTML page, which runs nothing and asks for nothing."""
+
+from collections.abc import Iterable
+from html import escape
+from importlib.resources import files
+
+from crewlet_tui.export.blocks import Block, Line, Passage, Section, Table
+from crewlet_tui.export.wording import STATES
+from crewlet_tui.literal import literal
+
+_PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>
+{style}</style>
+</head>
+<body>
+{body}
+</body>
+</html>
+"""
+_DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
+
+
+def render(document: Section) -> str:
+    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+    return _PAGE.format(title=_text(document.title), style=style, body=_block(document, 1))
+
+
+def _block(block: Block, level: int) -> str:
+    match block:
+        case Line(text):
+            return f'<p class="line">{_text(text)}</p>'
+        case Passage(text, kind, label):
+            caption = f"<figcaption>{_text(label)}</figcaption>" if label else ""
+            body = _diff(text) if kind == "diff" else _text(text.rstrip("\n"))
+            return f'<figure>{caption}<pre class="{kind}">\n{body}</pre></figure>'
+        case Table(head, rows):
+            lines = [_row("th", head), *(_row("td", row) for row in rows)]
+            return f'<div class="table"><table>{"".join(lines)}</table></div>'
+        case Section():
+            return _section(block, level)
+
+
+def _section(section: Section, level: int) -> str:
+    title = _text(section.title)
+    if section.status:
+        glyph, tone = STATES[section.status]
+        title += f' <span class="status {tone}">{glyph} {section.status}</span>'
+    if section.about:
+        title += f' <span class="about">{_text(section.about)}</span>'
+    inner = "\n".join(_block(block, level + 1) for block in section.blocks)
+    if section.folded:
+        return f"<details><summary>{title}</summary>\n{inner}</details>"
+    heading = f"h{min(level, 6)}"
+    return f"<section><{heading}>{title}</{heading}>\n{inner}</section>"
+
+
+def _row(tag: str, cells: Iterable[str]) -> str:
+    return "<tr>" + "".join(f"<{tag}>{_text(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+
+def _diff(patch: str) -> str:
+    lines = _text(patch).rstrip("\n").split("\n")
+    return "".join(f'<span class="{_DIFF_LINES.get(line[:1], "same")}">{line}\n</span>' for line in lines)
+
+
+def _text(text: str) -> str:
+    return escape(literal(text))
