@@ -106,7 +106,7 @@ async def run_detail(store: Store, run: Run) -> RunDetail:
 
 
 async def spend_by(store: Store, by: Dimension, zone: tzinfo, since: float = 0) -> list[tuple[str, Spend]]:
-    """Dearest first or, for days, newest first. A day is `2027-01-31` in `zone`; the run "" is all other work."""
+    """Dearest first, but days (`2027-01-31`, in `zone`) newest first. The run "" is work outside runs."""
     sums = await _sums(store, _KEYS[by], *(("created_at >= ?", since) if since else ("1",)))
     if by != "day":
         return sorted(sums.items(), key=lambda item: (-item[1].cost, -item[1].tokens, item[0]))

@@ -21,7 +21,7 @@ async def gather(store: Store, workspace: Workspace, run: Run) -> Section:
     detail = await run_detail(store, run)
     turns = {turn.id: await _read_turn(store, turn, detail.spend_by_turn[turn.id]) for turn in detail.turns}
     outcome = [*_passages(run.error, label=run.status.capitalize()), *_passages(run.outcome)]
-    parts = {
+    parts: dict[str, Sequence[Block]] = {
         "Brief": [Passage(run.brief), *(Passage(note, label="The operator's note") for note in run.notes)],
         "Outcome": outcome,
         "Stages": [_stage(detail, stage, turns) for stage in detail.stages],

@@ -65,8 +65,12 @@ def _row(tag: str, cells: Iterable[str]) -> str:
 
 
 def _diff(patch: str) -> str:
-    lines = _text(patch).rstrip("\n").split("\n")
-    return "".join(f'<span class="{_DIFF_LINES.get(line[:1], "same")}">{line}\n</span>' for line in lines)
+    spans, in_hunk = [], False
+    for line in _text(patch).rstrip("\n").split("\n"):
+        in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff "))
+        kind = _DIFF_LINES.get(line[:1], "same") if in_hunk else "head"
+        spans.append(f'<span class="{kind}">{line}\n</span>')
+    return "".join(spans)
 
 
 def _text(text: str) -> str:

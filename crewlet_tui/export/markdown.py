@@ -7,7 +7,7 @@ from crewlet_tui.export.blocks import Block, Line, Passage, Section, Table
 from crewlet_tui.literal import literal
 
 # `:`, `@` and `www.` would otherwise become links.
-_SPECIAL = re.compile(r"[\\`*_\[\]<>&|#~$!@]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_SPECIAL = re.compile(r"[\\`*_\[\]<>&|#~$!@]|:(?=[^\s\d])|(?<=www)\.", re.IGNORECASE)
 
 
 def render(document: Section) -> str:
@@ -20,7 +20,7 @@ def _block(block: Block, level: int) -> Iterator[str]:
             yield f"*{_inline(text)}*"
         case Passage(text, kind, label):
             if label:
-                yield f"{_inline(label)}:"
+                yield f"**{_inline(label)}**"
             yield _fenced(literal(text).rstrip("\n"), "diff" if kind == "diff" else "text")
         case Table(head, rows):
             yield "\n".join([_row(head), "|" + " --- |" * len(head), *map(_row, rows)])
