@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import aiosqlite
 
 from store import schema
-from store.errors import explain
+from store.errors import StoreError, explain
 from store.table import R, Record, table
 
 FILE_NAME = "crew.db"
@@ -19,6 +19,14 @@ T = TypeVar("T")
 
 def _ignore(record: Record) -> None:
     pass
+
+
+def private_folder(folder: Path) -> None:
+    """Create the state folder if need be. One that we create is the user's alone."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise StoreError(f"The state folder {folder} cannot be made: {error.strerror}.") from None
 
 
 class Store:
@@ -39,7 +47,7 @@ class Store:
 
     @classmethod
     async def open(cls, folder: Path) -> Self:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        private_folder(folder)
         store = cls(folder / FILE_NAME)
         store._writer = await store._on_thread(schema.connect, store.path)
         store._reader = await aiosqlite.connect(store.path, timeout=schema.LOCK_WAIT_SECONDS)

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from engine.core.errors import Refused
+from store.database import private_folder
 
 _FILE = "engine.lock"
 
@@ -16,7 +17,7 @@ class EngineBusy(Refused):
 
 def acquire(state: Path) -> int:
     """Returns the descriptor that holds the lock. It may block for a moment."""
-    state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    private_folder(state)
     descriptor = os.open(state / _FILE, os.O_CREAT | os.O_RDWR, 0o600)
     for _ in range(10):  # `is_held` in another process takes the lock for an instant
         if _try(descriptor, fcntl.LOCK_EX):
