@@ -1,0 +1,1 @@
+"""The console: it sends commands to the crew and draws its records."""

@@ -1,0 +1,6 @@
+"""What the first frame does without. Importing this module, off the event loop, makes it all ready."""
+
+import engine.crew
+from crewlet_tui.console import dialogs, help
+
+__all__ = ["dialogs", "engine", "help"]

@@ -1,0 +1,88 @@
+"""The console on a test world: opened, read as text, and pictured."""
+
+import os
+import re
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from crewlet_tui.console.app import Console
+from crewlet_tui.launch import Launch
+from engine.org.load import load
+from tests.support.world import until
+
+SNAPSHOTS = Path(__file__).parent.parent / "console" / "snapshots"
+_ELAPSED = re.compile(r" *\d[\d.,]* ?(?:ms|s)\b")
+_CLOCK = re.compile(r"\b\d\d:\d\d\b")
+_SPINNER = re.compile("[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏]")
+
+
+def build(world, brief="", options=None, **launch):
+    places = {"workspace": world.workspace, "state": world.state}
+    return Console(Launch(org=load(world.org_file), **places | launch), brief, options)
+
+
+@asynccontextmanager
+async def console(world, size=(120, 36), brief="", options=None, **launch):
+    """Yields the app and its pilot, with the crew open. `launch` is further fields of Launch."""
+    app = build(world, brief, options, **launch)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        await until(lambda: app.ready.is_set() or app.connection.failure)
+        assert app.connection.failure is None
+        await pilot.pause()
+        yield app, pilot
+
+
+def screen_text(app):
+    """What is on the screen now, a line for each row."""
+    return "\n".join(strip.text.rstrip() for strip in app.screen._compositor.render_strips())
+
+
+async def sees(app, *texts, seconds=20):
+    """Wait until every text is on the screen, and return the screen."""
+    try:
+        return await until(lambda: all(t in screen_text(app) for t in texts) and screen_text(app), seconds)
+    except TimeoutError:
+        raise AssertionError(f"Not all of {texts} are on the screen:\n{screen_text(app)}") from None
+
+
+def toasts(app):
+    return [notification.message for notification in app._notifications]
+
+
+def picture(app):
+    """The screen as text, with durations, times of day and spinners blanked."""
+    text = _ELAPSED.sub(lambda match: "~".rjust(len(match[0])), screen_text(app))
+    return _SPINNER.sub("⠿", _CLOCK.sub("--:--", text)) + "\n"
+
+
+async def snapshot(app, name, *, colour=False):
+    """Wait until the screen matches tests/console/snapshots/NAME.txt or, with `colour`, NAME.svg.
+
+    UPDATE_SNAPSHOTS=1 writes the file instead. Use the `at_home` helper so that no temporary path shows.
+    """
+    path = SNAPSHOTS / f"{name}.{'svg' if colour else 'txt'}"
+
+    def take():
+        if not colour:
+            return picture(app)
+        return re.sub(r"terminal-\d+", "terminal", app.export_screenshot(title=name, simplify=True))
+
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        await _still(take)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(take())
+    expected = path.read_text()
+    try:
+        await until(lambda: take() == expected, 10)
+    except TimeoutError:
+        assert take() == expected
+
+
+def at_home(world, monkeypatch):
+    """The workspace shows as ~/shop."""
+    monkeypatch.setenv("HOME", str(world.workspace.parent))
+
+
+async def _still(take):
+    seen = []
+    await until(lambda: seen.append(take()) or (len(seen) > 40 and len(set(seen[-40:])) == 1))

@@ -1,0 +1,17 @@
+dark: true
+colours:
+  background: "#000000"
+  surface: "#000000"
+  panel: "#2b2b2b"
+  foreground: "#ffffff"
+  primary: "#8cc6ff"
+  muted: "#d4d4d4"
+  line: "#b0b0b0"
+  idle: "#d4d4d4"
+  thinking: "#f0b0ff"
+  working: "#00ffff"
+  talking: "#8cc6ff"
+  needs: "#ffff00"
+  stopped: "#ffb870"
+  error: "#ff9494"
+  done: "#5cff7a"

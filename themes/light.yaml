@@ -1,0 +1,17 @@
+dark: false
+colours:
+  background: "#fbfaf7"
+  surface: "#f2f0ea"
+  panel: "#e3e1da"
+  foreground: "#23262f"
+  primary: "#1d54b8"
+  muted: "#5c6273"
+  line: "#b2b4bc"
+  idle: "#5c6273"
+  thinking: "#7036bd"
+  working: "#006b7d"
+  talking: "#1d54b8"
+  needs: "#8f5400"
+  stopped: "#96492a"
+  error: "#b81d33"
+  done: "#216e2a"
