@@ -3,22 +3,23 @@
 import hashlib
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from engine.org.chart import Org
-
 if TYPE_CHECKING:
     from engine.crew import Crew
     from engine.models.wire import Wire
+    from engine.org.chart import Org
+
+SAMPLE_ORG = Path(__file__).parent / "orgs" / "sample_org.yaml"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Launch:
-    org: Org
+    org: "Org"
     workspace: Path
     state: Path
     approve: frozenset[str] = frozenset()
@@ -29,8 +30,9 @@ class Launch:
         return self.wire is not None
 
     @asynccontextmanager
-    async def crew(self, *, attended: bool = True) -> AsyncIterator["Crew"]:
-        """The engine, logging to the state folder."""
+    async def crew(self, *, attended: bool = True, handover: bool = True) -> AsyncIterator["Crew"]:
+        """The engine, logging to the state folder. With `handover` it takes other processes' commands."""
+        from crewlet_tui.handover import Desk
         from engine.crew import open_crew  # the commands that only read never pay for this import
 
         async with open_crew(
@@ -40,7 +42,8 @@ class Launch:
             log.setFormatter(_Masking(crew))
             logging.getLogger().addHandler(log)
             try:
-                yield crew
+                async with Desk(crew) if handover else nullcontext():
+                    yield crew
             finally:
                 logging.getLogger().removeHandler(log)
                 log.close()

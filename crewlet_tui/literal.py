@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-# Letters and marks that draw nothing: fillers, the grapheme joiner, and the supplementary variation selectors.
+# Letters and marks that draw nothing: fillers, the grapheme joiner, tags and rare variation selectors.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u2065\u3164\uffa0\U000e0000-\U000e0fff]")
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 _JOINERS = "\u200c\u200d"

@@ -1,0 +1,1 @@
+"""The command line. `commands` declares it, and each other module is imported only by what needs it."""

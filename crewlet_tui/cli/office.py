@@ -1,0 +1,53 @@
+"""`send` and `serve`: the crew at work outside runs."""
+
+import asyncio
+
+from crewlet_tui.cli import exits, report
+from crewlet_tui.cli.holding import headless, reach
+from crewlet_tui.cli.output import Output, indented
+from crewlet_tui.cli.place import Place, typed
+from crewlet_tui.cli.wording import say_requests
+from crewlet_tui.handover import EngineStopped, perform
+from store.records import Approval, Json
+
+
+async def send(
+    out: Output, place: Place, handle: str, text: str, source: str, thread: str, approve: frozenset[str]
+) -> int:
+    command = {"do": "send", "seat": place.handle(handle), "text": typed(text, "message")}
+    command |= {"source": source, "thread": thread}
+
+    async def alone() -> Json:
+        async with headless(place, out, approve) as crew:
+            return await perform(crew, command, live=True)
+
+    try:
+        done = await reach(place, command, alone)
+    except EngineStopped as stopped:
+        out.warn(str(stopped))
+        done = {"parked": True, "replies": []}
+    for reply in done["replies"]:
+        failed = reply["status"] == "failed"
+        out.say(f"\n@{reply['seat']}{' failed' * failed}:", "red" if failed else "bold")
+        out.say(indented(reply["error"] if failed else reply["artifact"], "  "))
+    async with place.store() as store:
+        waiting = await store.find(Approval, "status = 'open'")
+    say_requests(out, place, waiting)
+    if done["parked"]:
+        out.say(f"\nSome work is parked. It goes on while an engine is up: {place.command('serve')}")
+    elif not done["replies"]:
+        out.say("The crew is idle, and nobody replied.")
+    failure = any(reply["status"] == "failed" for reply in done["replies"])
+    status = exits.FAILED if failure else exits.PAUSED if done["parked"] else exits.DONE
+    approvals = [report.approval_json(approval) for approval in waiting]
+    out.data({"type": "result", **done, "approvals": approvals, "exit_status": status})
+    return status
+
+
+async def serve(out: Output, place: Place, approve: frozenset[str]) -> None:
+    async with headless(place, out, approve, patient=True) as crew:
+        await crew.open_office(schedules=True)
+        armed = crew.office.armed()
+        out.say(f"{crew.org.name} is up. Ctrl+C stops it.", "bold")
+        say_requests(out, place, await crew.needs.open())
+        await asyncio.Future()

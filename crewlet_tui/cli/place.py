@@ -1,0 +1,120 @@
+"""The org file, the workspace and the state folder that a command was given."""
+
+import shlex
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from crewlet_tui.cli.exits import Misuse, as_misuse
+from crewlet_tui.launch import SAMPLE_ORG, Launch, default_state
+from engine.core import lock
+from store.database import Store
+from store.records import Run
+
+if TYPE_CHECKING:
+    from engine.org.chart import Org
+    from engine.workspace.workspace import Workspace
+
+BUNDLED = "sample"
+
+
+@dataclass(frozen=True)
+class Place:
+    """Its fields are as they were typed."""
+
+    typed_org: str
+    typed_workspace: Path | None
+    typed_state: Path | None
+
+    @cached_property
+    def org_file(self) -> Path:
+        path = Path(self.typed_org).expanduser()
+        if self.typed_org == BUNDLED and not path.is_file():
+            return SAMPLE_ORG
+        if not path.exists():
+            raise Misuse(f"The org file {path} does not exist. `crewlet-tui init` writes one.")
+        return path
+
+    @cached_property
+    def org(self) -> "Org":
+        from engine.org.load import load
+
+        with as_misuse():
+            return load(self.org_file)
+
+    @cached_property
+    def root(self) -> Path:
+        return (self.typed_workspace or Path()).expanduser().resolve()
+
+    @cached_property
+    def state(self) -> Path:
+        org_file = None if self.org_file == SAMPLE_ORG else self.org_file
+        if not self.root.exists():
+            raise Misuse(f"The workspace {self.root} does not exist.")
+        return (self.typed_state or default_state(org_file, self.root)).expanduser().resolve()
+
+    async def workspace(self) -> "Workspace":
+        from engine.workspace.workspace import Workspace
+
+        workspace = Workspace(self.root, self.state)
+        with as_misuse():
+            await workspace.check()
+        return workspace
+
+    async def launch(self, approve: frozenset[str] = frozenset()) -> Launch:
+        launch = Launch(org=self.org, workspace=self.root, state=self.state, approve=approve)
+        await self.workspace()
+        return launch
+
+    @asynccontextmanager
+    async def store(self) -> AsyncIterator[Store]:
+        """It takes no lock, so it works beside a running engine."""
+        async with await Store.open(self.state) as store:
+            yield store
+
+    async def run(self, store: Store, ref: str) -> Run:
+        from engine.runs.results import find_run
+
+        with as_misuse():
+            return self.as_it_stands(await find_run(store, ref))
+
+    def as_it_stands(self, run: Run) -> Run:
+        if run.status == "running" and not lock.is_held(self.state):
+            run.status, run.paused_for = "paused", "crash"
+            run.error = "Its process died."
+        return run
+
+    def handle(self, ref: str) -> str:
+        with as_misuse():
+            return self.org.seat(ref).handle
+
+    def command(self, name: str, *arguments: str) -> str:
+        """A command on the same org, workspace and state folder, ready to paste."""
+        words = ["crewlet-tui", name, self.typed_org, *arguments]
+        for option, path in (("--workspace", self.typed_workspace), ("--state", self.typed_state)):
+            words += [option, str(path)] if path else []
+        return shlex.join(words)
+
+
+def typed(text: str, what: str) -> str:
+    """Text from the command line, or from standard input if it is `-`."""
+    from engine.runs.options import LONGEST_BRIEF, checked_text
+
+    if text == "-":
+        content = sys.stdin.buffer.read(4 * LONGEST_BRIEF + 4)
+        if len(content) > 4 * LONGEST_BRIEF:
+            raise Misuse(f"The {what} is longer than the limit of {LONGEST_BRIEF:,} characters.")
+        text = decoded(content, what)
+    with as_misuse():
+        return checked_text(text, what)
+
+
+def decoded(content: bytes, what: str) -> str:
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise Misuse(f"The {what} is not UTF-8 text.") from None

@@ -1,0 +1,142 @@
+"""The engine's events as lines for people, with a live line beneath them on a terminal."""
+
+import asyncio
+import json
+import time
+
+from crewlet_tui.cli.output import Output, gist, indented, joined
+from engine.core.events import Activity, Delta, Event, Notice, OrgReloaded
+from store.money import dollars
+from store.records import Approval, Charge, Check, Note, Round, Run, Stage, ToolCall, Turn
+
+_FRAME_SECONDS = 0.2
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_FAILING_LINES = 8
+Line = tuple[str, str]  # text and colour
+
+
+class Progress:
+    def __init__(self, out: Output) -> None:
+        self._out = out
+        self._statuses: dict[tuple[str, str], str] = {}
+        self._seats: dict[str, str] = {}  # by turn
+        self._doing: dict[str, str] = {}  # by turn, or by check
+        self._saying = ""
+        self._speaker = ""
+        self._spent = 0
+        self._drawing = False
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Turn):
+            self._seats[event.id] = event.seat
+        if self._is_news(event) and (line := self._line(event)):
+            self._out.say(*line)
+        if self._out.live:
+            self._follow(event)
+
+    def _is_news(self, event: Event) -> bool:
+        """A record is saved many times, but only a change of its status is told."""
+        if not isinstance(event, Run | Stage | Turn | Check | Note | Approval):
+            return True
+        key = (event.type, event.id)
+        known, self._statuses[key] = self._statuses.get(key), event.status
+        return known != event.status
+
+    def _line(self, event: Event) -> Line | None:
+        who = f"  @{self._seats.get(getattr(event, 'turn_id', ''), '')}"
+        match event:
+            case Run(status="running"):
+                return f"Run {event.id} · {event.pipeline} · limit {dollars(event.limit)}", "bold"
+            case Stage(status="running"):
+                return f"▸ {event.name}: {', '.join(f'@{seat}' for seat in event.seats)}", "bold"
+            case Turn():
+                return _turn(event)
+            case Round() if event.text.strip():
+                return f"{who} {gist(self._out.clean(event.text), 300)}", ""
+            case ToolCall() if not (event.name.startswith("submit_") and event.status == "ok"):
+                return self._call(who, event)
+            case Check():
+                return _check(event)
+            case Note():
+                return f"  ➜ note to @{event.seat}, {event.status}: {gist(event.text)}", "cyan"
+            case Approval():
+                asker = f"@{event.seat} " if event.seat else ""
+                state = "needs you" if event.status == "open" else event.status
+                return f"  ◆ {asker}{state} ({event.id}, {event.kind}): {gist(event.subject)}", "yellow"
+            case Activity(state="waiting"):
+                seconds = f" ({max(0, event.until - time.time()):.0f} s)" if event.until else ""
+                return f"{who} waits{seconds}: {gist(event.text, 300)}", "yellow"
+            case Notice():
+                return f"! {indented(event.text).lstrip()}", "red" if event.level == "error" else "yellow"
+            case OrgReloaded():
+                return "The org file was reloaded.", "dim"
+        return None
+
+    def _call(self, who: str, call: ToolCall) -> Line | None:
+        if call.status in ("pending", "running"):
+            return None
+        what = f"{call.name} {gist(self._out.clean(_subject(call)), 80)}".strip()
+        if call.status == "ok":
+            return f"{who} ✓ {what}", "dim"
+        return f"{who} ✗ {what}: {gist(self._out.clean(call.result), 160) or call.status}", "red"
+
+    def _follow(self, event: Event) -> None:
+        match event:
+            case Activity():
+                doing = event.text if event.state == "working" else event.state
+                self._doing[event.turn_id] = f"@{event.seat} {doing}"
+            case Delta(kind="text"):
+                earlier = self._saying if self._speaker == event.phase_id else ""
+                self._speaker, self._saying = event.phase_id, (earlier + event.text)[-1000:]
+            case Round():
+                self._saying = ""
+            case Check(status="running"):
+                self._doing[event.id] = event.purpose
+            case Turn() | Check() if event.status != "running":
+                self._doing.pop(event.id, None)
+            case Charge(status="settled" | "estimated"):
+                self._spent += event.cost or 0
+        if self._doing and not self._drawing:
+            self._draw()
+
+    def _draw(self) -> None:
+        self._drawing = bool(self._doing)
+        if not self._drawing:
+            self._out.status("")
+            return
+        # The word being written is left out, since half a secret would not be masked.
+        saying = self._out.clean(self._saying).rpartition(" ")[0][-50:]
+        spinner = _SPINNER[int(time.monotonic() / _FRAME_SECONDS) % len(_SPINNER)]
+        spent = self._spent and f"{dollars(self._spent)} so far"
+        self._out.status(f"{spinner} {joined([spent, *self._doing.values(), saying])}")
+        asyncio.get_running_loop().call_later(_FRAME_SECONDS, self._draw)
+
+
+def _turn(turn: Turn) -> Line | None:
+    who = f"  @{turn.seat}"
+    if turn.status == "running" and not turn.run_id:
+        return f"▸ @{turn.seat}: {gist(turn.title)}", "bold"
+    if turn.status == "done":
+        outcome = "" if turn.outcome in ("", "delivered") else f" ({turn.outcome})"
+        return f"{who} finished{outcome}: {gist(turn.summary or turn.artifact or turn.title, 300)}", "green"
+    if turn.status == "failed":
+        return f"{who} failed ({turn.error_kind}): {gist(turn.error, 300)}", "red"
+    return (f"{who} is parked ({turn.parked_for})", "yellow") if turn.status == "parked" else None
+
+
+def _check(check: Check) -> Line:
+    purpose = "verify, before any change" if check.purpose == "baseline" else check.purpose
+    line = f"  {purpose}: {gist(check.command)}: {check.status}"
+    if check.status == "failed" and check.purpose != "baseline":
+        ending = "\n".join(gist(line, 200) for line in check.output.strip().splitlines()[-_FAILING_LINES:])
+        return f"{line}\n{indented(ending)}".rstrip(), "red"
+    return line, "green" if check.status == "passed" else "dim"
+
+
+def _subject(call: ToolCall) -> str:
+    """The argument that says most, which tools put first: the path, the command, the pattern."""
+    try:
+        arguments = json.loads(call.arguments)
+        return str(arguments.get("path") or next(iter(arguments.values()), ""))
+    except (ValueError, AttributeError, RecursionError):
+        return call.arguments

@@ -1,0 +1,110 @@
+"""`diff`, `apply`, `undo`, `edit` and `export`: what becomes of a run's result. None needs the engine."""
+
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from crewlet_tui.cli.exits import Misuse, as_misuse
+from crewlet_tui.cli.output import Output
+from crewlet_tui.cli.place import Place, decoded
+from crewlet_tui.cli.wording import say_changes
+from engine.core.errors import Refused
+from engine.runs.results import Results
+from engine.workspace.workspace import Change
+from store.records import Run
+
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan", "d": "bold"}
+
+
+@asynccontextmanager
+async def _opened(place: Place, ref: str) -> AsyncIterator[tuple[Results, Run]]:
+    workspace = await place.workspace()
+    async with place.store() as store:
+        yield Results(store, workspace), await place.run(store, ref)
+
+
+async def diff(out: Output, place: Place, ref: str) -> None:
+    async with _opened(place, ref) as (results, run):
+        patch = await results.diff(run, binary=not out.terminal)
+        if out.json:
+            files = [asdict(change) for change in await results.changes(run)]
+            out.data({"id": run.id, "files": files, "diff": patch.decode(errors="replace")})
+        elif not out.terminal:
+            out.document(patch)
+        else:
+            text = patch.decode(errors="replace") or f"Run {run.id} has changed no files."
+            for line in text.removesuffix("\n").split("\n"):
+                out.say(line, _DIFF_COLOURS.get(line[:1], ""))
+
+
+async def apply(out: Output, place: Place, ref: str, branch: str | None) -> None:
+    async with _opened(place, ref) as (results, run):
+        if branch is None:
+            _say_changed(out, run, "Applied", await results.apply(run))
+        else:
+            commit = await results.branch(run, branch)
+            out.data({"id": run.id, "branch": branch, "commit": commit})
+            out.say(f"Committed {commit[:10]} to the new branch {branch}. Your files are as they were.")
+    if run.status != "done" or run.verification != "verified":
+        out.say(f"The run's status is {run.status}, and its verification {run.verification}.", "yellow")
+
+
+async def undo(out: Output, place: Place, ref: str) -> None:
+    async with _opened(place, ref) as (results, run):
+        _say_changed(out, run, "Restored", await results.undo(run))
+
+
+def _say_changed(out: Output, run: Run, verb: str, changes: Sequence[Change]) -> None:
+    out.data({"id": run.id, "files": [asdict(change) for change in changes]})
+    say_changes(out, verb, changes)
+
+
+async def edit(out: Output, place: Place, ref: str, stage: str, file: Path | None) -> None:
+    async with _opened(place, ref) as (results, run):
+        with as_misuse():
+            artifact = await results.artifact(run, stage)
+        before = artifact.body
+        await results.edit(artifact, _read(file) if file else _from_editor(before))
+    edited = artifact.body != before
+    out.data({"id": run.id, "stage": artifact.title, "edited": edited})
+    out.say(f"The artifact of {artifact.title} is {'now your version' if edited else 'unchanged'}.")
+    if run.status == "paused":
+        out.say(f"Go on: {place.command('resume', run.id)}")
+
+
+def _read(file: Path) -> str:
+    try:
+        return decoded(sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes(), f"file {file}")
+    except OSError as error:
+        raise Misuse(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def _from_editor(text: str) -> str:
+    try:
+        edited = click.edit(text, extension=".md", require_save=False)
+    except click.ClickException as error:
+        raise Refused(f"{error.message} Set $EDITOR, or give the new text with --file.") from None
+    return text if edited is None else edited
+
+
+async def export(
+    out: Output, place: Place, ref: str, format: Literal["markdown", "html"] | None, output: Path | None
+) -> None:
+    from crewlet_tui.export import export as write_out
+
+    format = format or ("html" if output and output.suffix.lower() in (".html", ".htm") else "markdown")
+    async with _opened(place, ref) as (results, run):
+        text = await write_out(results.store, results.workspace, run, format)
+    if output and str(output) != "-":
+        output.write_bytes(text.encode())
+        out.data({"id": run.id, "format": format, "file": str(output)})
+        out.say(f"Wrote {output}.")
+    elif out.json:
+        out.data({"id": run.id, "format": format, "text": text})
+    else:
+        out.document(text.encode())

@@ -1,0 +1,48 @@
+"""Records in words, for more than one command."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from crewlet_tui.cli.output import Output, counted, indented
+from crewlet_tui.cli.place import Place
+from store.records import Approval
+
+if TYPE_CHECKING:
+    from engine.workspace.workspace import Change
+
+# A colour always comes with a glyph or a word.
+MARKS = {
+    "done": ("✓", "green"),
+    "running": ("●", "cyan"),
+    "paused": ("◆", "yellow"),
+    "failed": ("✗", "red"),
+    "cancelled": ("✗", "red"),
+    "pending": ("○", "dim"),
+    "skipped": ("-", "dim"),
+}
+
+
+def request(approval: Approval) -> str:
+    who = f"@{approval.seat}" if approval.seat else "The engine"
+    lines = [f"◆ {who} needs you ({approval.id}, {approval.kind}):", indented(approval.subject, "  │ ")]
+    return "\n".join([*lines, *([indented(approval.reason)] if approval.reason else [])])
+
+
+def say_requests(out: Output, place: Place, approvals: Sequence[Approval]) -> None:
+    for approval in approvals:
+        out.say(f"\n{request(approval)}", "yellow")
+        answer = ["--note", "YOUR ANSWER"] if approval.kind in ("question", "message") else []
+        out.say(f"  Yes: {place.command('approve', approval.id, *answer)}")
+        out.say(f"  No:  {place.command('deny', approval.id)}")
+
+
+def say_changes(out: Output, verb: str, changes: Sequence["Change"]) -> None:
+    out.say(f"{verb} {counted(len(changes), 'file')}{':' if changes else '.'}")
+    for change in changes:
+        size = "binary" if change.binary else f"+{change.added} -{change.removed}"
+        out.say(indented(f"{change.status:8} {change.path}  {size}", "  "))
+
+
+def when(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment):%Y-%m-%d %H:%M}"
