@@ -1,16 +1,18 @@
 """`ask_operator`: a question that waits in the operator's queue."""
 
+from pydantic import Field
+
 from engine.core.needs import Ask, Needs
 from engine.tools.tool import Arguments, Context, Tool, tool
 
 
 class Question(Arguments):
-    question: str
+    question: str = Field(min_length=1)
 
 
 def question_tool(needs: Needs) -> Tool:
     async def ask_operator(context: Context, asked: Question) -> str:
-        """Ask the operator, and wait. Only for what you cannot find out, where a wrong guess would be costly."""
+        """Ask the operator, and wait. Only for what you cannot find out and dare not guess."""
         turn = context.turn
         answer = await needs.ask(
             context.call.id,

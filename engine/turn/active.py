@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from engine.budget.meter import Meter
 from engine.core.events import Bus
 from engine.core.halt import Halt
-from engine.core.needs import Needs
+from engine.core.needs import Ask, Needs
 from engine.core.secrets import Secrets
 from engine.models import router
 from engine.models.catalogue import Model
@@ -14,10 +14,11 @@ from engine.models.door import Door
 from engine.org.chart import Org, Seat
 from engine.tools.mcp.servers import McpServers
 from engine.tools.skills import Library
+from engine.turn.acp import agents
 from engine.turn.assignment import Assignment
 from engine.turn.steer import Notes
 from store.database import Store
-from store.records import Turn
+from store.records import Approval, Turn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,13 +38,14 @@ class Services:
 
 @dataclass
 class ActiveTurn:
-    """The org, the seat and the models stay as they were when the turn was entered."""
+    """The org, the seat, the models and the skills stay as they were when the turn was entered."""
 
     services: Services
     assignment: Assignment
     org: Org
     seat: Seat
     models: dict[str, Model]
+    skills: Library
     _routes: dict[str, router.Route] = field(default_factory=dict)
 
     @property
@@ -70,14 +72,22 @@ class ActiveTurn:
             seniority=self.seat.role.seniority,
         )
 
+    async def ask(self, key: str, ask: Ask) -> Approval:
+        return await self.services.needs.ask(
+            key, ask, self.halt, seat=self.seat.handle, run_id=self.record.run_id, turn_id=self.record.id
+        )
+
     async def route(self, purpose: str) -> router.Route:
         """`purpose` is a key of a role's `llm` map."""
         if purpose not in self._routes:
             left, _ = await self.services.meter.left(self.assignment.run, self.seat.handle)
+            seat, models = self.seat, self.models
+            if purpose == "sandbox":
+                seat, models = agents.for_job(seat, models)
             self._routes[purpose] = router.route(
                 self.org,
-                self.models,
-                self.seat,
+                models,
+                seat,
                 purpose,
                 task_class=self.task_class,
                 complexity=self.complexity,

@@ -17,7 +17,7 @@ from engine.turn.prompt import Section, fill, head_and_tail
 from engine.turn.surface import Surface
 
 JUDGED_CALLS = 12
-_VERDICT = re.compile(r"\b(extend|rescue)\b\D{0,30}(\d{1,3})?", re.I)
+_EXTEND = re.compile(r"\W*(?:(?:decision|verdict)\W+)?extend\b\W*(?:(?:by|\w*rounds)\W+)?(\d{1,9})?", re.I)
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,8 @@ class Advisers:
         asked = await self._ask(id, "judge", fill("judge", most=most), evidence, host=phase)
         if asked is None:
             return 0
-        verdict = _VERDICT.search(asked.last_words())
-        granted = min(most, int(verdict[2] or most)) if verdict and verdict[1].lower() == "extend" else 0
+        extend = _EXTEND.match(asked.last_words())
+        granted = min(most, int(extend[1] or most)) if extend else 0
         asked.phase.decision, asked.phase.notes = "extend" if granted else "rescue", asked.last_words()
         await self.turn.services.store.save(asked.phase)
         return granted

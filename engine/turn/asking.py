@@ -1,5 +1,6 @@
 """One round's call to the model, committed in the same transaction as its charge."""
 
+import json
 import time
 
 from engine.budget.meter import Payer
@@ -35,16 +36,16 @@ async def ask_model(phase: ActivePhase) -> None:
                 round=round.number,
                 call_id=call.id,
                 name=call.name,
-                arguments=call.arguments,
+                arguments=turn.services.secrets.clean(call.arguments),
             )
             for position, call in enumerate(() if round.discarded else answer.reply.message.calls, 1)
         ]
         conversation.add_round(round, calls)
         if not round.discarded:
             return [round, *calls]
-        if answer.starved:  # the budget's doing, so it uses up no round
+        if answer.starved or round.stop == "context_exceeded":  # it will be asked again, and uses up no round
             record.cap, record.ceiling = record.cap + 1, record.ceiling + 1
-        elif round.stop != "context_exceeded":  # a fresh conversation may mend that one
+        else:
             record.status, record.ended_at = "failed", time.time()
             record.error_kind, record.error = round.stop, _why(answer)
         return [round, record]
@@ -66,6 +67,7 @@ def _round(phase: ActivePhase, answer: Answer) -> Round:
     message, number = answer.reply.message, phase.conversation.next_round
     usage = message.usage or Usage()
     clean = phase.turn.services.secrets.clean
+    raw = json.dumps(message.raw, ensure_ascii=False)  # as the store will hold it, so that a resume agrees
     return Round(
         id=f"{phase.record.id}.{number}",
         turn_id=phase.record.turn_id,
@@ -73,7 +75,7 @@ def _round(phase: ActivePhase, answer: Answer) -> Round:
         number=number,
         text=clean(message.text),
         reasoning=clean(message.reasoning),
-        raw=message.raw,
+        raw=message.raw if (masked := clean(raw)) == raw else json.loads(masked),
         wire=message.wire,
         binding=message.binding,
         provider=message.provider,

@@ -40,6 +40,10 @@ class Assignment:
         """The turn's private copy of the workspace."""
         raise NotImplementedError
 
+    async def private_clone(self) -> Clone | None:
+        """A copy that no other turn reads, for a program that may write anywhere in it."""
+        return None
+
     async def workspace_guide(self) -> str:
         """The workspace's AGENTS.md or CLAUDE.md."""
         raise NotImplementedError

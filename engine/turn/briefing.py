@@ -1,18 +1,32 @@
 """The parts of a system prompt that say who a seat is and what it has."""
 
+import re
+from dataclasses import replace
+
+from engine.core.secrets import MASK, SECRET_NAME
 from engine.org.chart import Org, Seat
 from engine.org.schema import Worker
+from engine.org.variables import expand
 from engine.turn.prompt import Section, bullets
 from engine.turn.surface import Surface
 
 MOST_COLLEAGUES = 25
 
 
+def resolved(prose: str) -> str:
+    """The org file's own prose with each `${VAR}` filled in. Never for text that a model wrote."""
+
+    def value(reference: re.Match[str]) -> str:
+        found = expand(reference[0])
+        return MASK if found and SECRET_NAME.search(reference[1]) else found or reference[0]
+
+    return re.sub(r"\$\{([A-Za-z_]\w*)\}", value, prose, flags=re.ASCII)
+
+
 def identity(org: Org, seat: Seat) -> Section:
     goal = f" Your goal: {seat.role.goal.strip()}" if seat.role.goal else ""
-    return Section(
-        "identity", "Identity", f"You are {seat.name} (@{seat.handle}) of {org.name}.{goal}", headed=False
-    )
+    who = f"You are {seat.name} (@{seat.handle}) of {org.name}.{goal}"
+    return Section("identity", "Identity", resolved(who), headed=False)
 
 
 def profile(org: Org, seat: Seat) -> list[Section]:
@@ -26,23 +40,26 @@ def profile(org: Org, seat: Seat) -> list[Section]:
         for other in [org.seats[handle]]
     )
     purpose = "\n".join([unit.purpose.strip() or unit.name, bullets(unit.goals)]) if unit else ""
-    return [
-        identity(org, seat),
-        Section(
-            "company_context", "The company", f"{file.mission.strip()}\n{file.vision.strip()}", elastic=True
-        ),
-        Section("background", "Your background", role.backstory, elastic=True),
-        Section("responsibilities", "Your responsibilities", bullets(role.responsibilities), elastic=True),
-        Section("behavioral_guidelines", "How you work", bullets(role.behavioral_guidelines), elastic=True),
-        Section("unit", f"Your unit: {seat.unit}", purpose, elastic=True),
-        Section("policies", "Policies", bullets(file.policies), elastic=True),
-        Section("team", "Your team", bullets(team), elastic=True),
+    sections = [
+        Section("company_context", "The company", f"{file.mission.strip()}\n{file.vision.strip()}"),
+        Section("background", "Your background", role.backstory),
+        Section("responsibilities", "Your responsibilities", bullets(role.responsibilities)),
+        Section("behavioral_guidelines", "How you work", bullets(role.behavioral_guidelines)),
+        Section("unit", f"Your unit: {seat.unit}", purpose),
+        Section("policies", "Policies", bullets(file.policies)),
+        Section("team", "Your team", bullets(team)),
     ]
+    return [identity(org, seat), *(replace(s.cleaned(resolved), elastic=True) for s in sections)]
 
 
 def visible_workers(org: Org, seat: Seat) -> dict[str, Worker]:
     named = seat.role.workers
     return {name: worker for name, worker in sorted(org.file.workers.items()) if not named or name in named}
+
+
+def workers(org: Org, seat: Seat) -> Section:
+    lines = (f"{name}: {worker.description}" for name, worker in visible_workers(org, seat).items())
+    return Section("workers", "Your workers", resolved(bullets(lines)))
 
 
 def catalogue(surface: Surface) -> list[Section]:

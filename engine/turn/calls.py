@@ -1,5 +1,6 @@
 """One tool call: the gate, the approval, the intent, the result."""
 
+import asyncio
 import json
 import logging
 import time
@@ -90,7 +91,8 @@ async def _run(
 
 def read_arguments(text: str) -> Json:
     try:
-        arguments: Any = json.loads(text or "{}")
+        arguments: Any = json.loads(text.strip() or "{}")
+        json.dumps(arguments, allow_nan=False, ensure_ascii=False).encode()  # no NaN, no half a character
     except (ValueError, RecursionError) as error:
         raise ToolError(f"Not run: the arguments are not valid JSON ({error}). Call it again.") from None
     if not isinstance(arguments, dict):
@@ -106,9 +108,8 @@ async def _record(
     call.diff = services.secrets.clean(output.diff)
     call.result = services.secrets.clean(output.text)
     if len(call.result) > LONGEST_RESULT:
-        call.result = head_and_tail(call.result, 4 * LONGEST_RESULT, characters=LONGEST_RESULT)
-    # Half the window in bytes is a quarter of it in tokens, even for dense text.
+        call.result = await asyncio.to_thread(head_and_tail, call.result, LONGEST_RESULT)
     hint = f' Call read_result with id "{call.id}" and offset {{offset}} to read on.'
-    shown = head_and_tail(call.result, phase.window // 2, characters=limit or Tool.result_limit, hint=hint)
+    shown = head_and_tail(call.result, phase.surface.room, characters=limit or Tool.result_limit, hint=hint)
     call.shown = "" if shown is call.result else shown
     await services.store.save(call, *output.records)

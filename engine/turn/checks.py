@@ -30,6 +30,8 @@ class Checks:
         if outcome == "delivered":
             if missing := await self.unmet():
                 return missing
+            if record.reply == "engine" and not (work["summary"] + work["artifact"]).strip():
+                return f"That would pass on nothing. {self.remedy()}"
             citable = sorted({call.name for call in self._reached(await self._calls())})
             if self._owed_by_tool() and not set(citable) & set(work["deliveries"]):
                 return f"`deliveries` must name a call that reached whoever is waiting: {', '.join(citable)}."
@@ -55,7 +57,7 @@ class Checks:
         if assignment.owes_change and not await assignment.diff():
             return (
                 "No file in the workspace has changed in this turn. Make the change with write_file or"
-                " edit_file or, if none is possible or needed, report `blocked` or `no_action` with the reason."
+                " edit_file. If none is possible or needed, report `blocked` or `no_action`, and why."
             )
         return await self._unanswered()
 
@@ -73,11 +75,10 @@ class Checks:
         calls = await self._calls()
         if not self._owed_by_tool() or self._reached(calls):
             return ""
-        elsewhere = ", ".join(
-            sorted({f"{call.name} reached {call.surface}" for call in calls if call.surface})
-        )
         where = f" on {self._surface()}" if self._surface() else ""
-        return f"Nothing has reached whoever is waiting{where}{f' ({elsewhere})' if elsewhere else ''}. {self.remedy()}"
+        if elsewhere := sorted({f"{call.name} reached {call.surface}" for call in calls if call.surface}):
+            where += f" ({', '.join(elsewhere)})"
+        return f"Nothing has reached whoever is waiting{where}. {self.remedy()}"
 
     def _servers(self) -> list[str]:
         return self.turn.services.mcp.names(self.turn.seat)
@@ -89,7 +90,7 @@ class Checks:
         return self.turn.record.reply == "tool" and bool(self._held())
 
     def _surface(self) -> str:
-        """Where the reply is owed. Any delivery counts if that is unknown, or if the seat has no tool there."""
+        """Where the reply is owed. Any delivery counts if that is unknown, or the seat has no tool there."""
         surface = self.turn.record.surface
         return surface if surface in self._held() else ""
 

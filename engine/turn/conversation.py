@@ -1,6 +1,7 @@
 """A phase's record, read as the conversation that the model sees. It only grows."""
 
 from collections.abc import Sequence
+from itertools import islice, takewhile
 from typing import Any, Self
 
 from engine.models.messages import Assistant, Call, Result, Usage, User
@@ -88,21 +89,23 @@ class Conversation:
 
     def prose(self) -> str:
         """What the model said. Its repeats in answer to a finishing corrective are left out."""
-        repeat = [
-            False,
-            *(not before and not now for before, now in zip(self.calls, self.calls[1:], strict=False)),
-        ]
-        said = [r.text.strip() for r, again in zip(self.rounds, repeat, strict=False) if not again]
-        return "\n\n".join(filter(None, said)) or next((r.text for r in self.rounds if r.text.strip()), "")
+        said, reported = [], False
+        for round, calls in zip(self.rounds, self.calls, strict=True):
+            text = "" if round.discarded else round.text.strip()
+            if text and (calls or not reported):
+                said.append(text)
+            reported = not calls and (reported or bool(text))
+        return "\n\n".join(said)
+
+    def idle_rounds(self, skip: int = 0) -> list[Round]:
+        """The finished rounds since the last that called a tool, the last `skip` rounds aside."""
+        latest = islice(zip(reversed(self.rounds), reversed(self.calls), strict=True), skip, None)
+        return [round for round, _ in takewhile(lambda made: not made[1], latest) if not round.discarded]
 
     def last_words(self) -> str:
         """The fullest thing said since the last round that did any work."""
-        said = [self.rounds[-1].text] if self.rounds else []
-        for round, calls in zip(self.rounds[-2::-1], self.calls[-2::-1], strict=True):
-            if calls:
-                break
-            said.append(round.text)
-        return max(said, key=len, default="").strip()
+        said = [round.text.strip() for round in (*self.rounds[-1:], *self.idle_rounds(skip=1))]
+        return max(said, key=len, default="")
 
 
 def _as_written(round: Round, calls: list[ToolCall]) -> Assistant:

@@ -11,7 +11,7 @@ from engine.turn.checks import Checks
 from engine.turn.conversation import Conversation
 from engine.turn.phase import Opening, Plan
 from engine.turn.phases import Phases
-from engine.turn.prompt import Section, bullets, fill, head_and_tail
+from engine.turn.prompt import Section, fill, head_and_tail
 from engine.turn.submissions import Review, closing
 from engine.turn.surface import Surface
 from store.records import Json, Phase, ToolCall
@@ -33,9 +33,9 @@ class Attempt:
     review: Json
 
     @classmethod
-    def of(cls, conversation: Conversation) -> "Attempt":
+    def of(cls, conversation: Conversation, closing: str) -> "Attempt":
         phase = conversation.phase
-        calls = [call for call in conversation.all_calls if not call.name.startswith("submit_")]
+        calls = [call for call in conversation.all_calls if call.name != closing]
         if phase.ending != "submitted":  # the rescue: this word is the engine's, not the model's
             said = conversation.last_words() if phase.ending == "declined" else ""
             return cls(
@@ -70,7 +70,7 @@ class Iterations:
             ceiling=settings.execute_max_tool_rounds_ceiling if settings.extension_enabled else 0,
             images=turn.assignment.images,
         )
-        return Attempt.of(await self.phases.run(plan))
+        return Attempt.of(await self.phases.run(plan), turn.assignment.submission.tool)
 
     async def review(self, attempt: Attempt, earlier: list[Attempt]) -> Json:
         """A reviewer that never submits has not approved."""
@@ -90,14 +90,17 @@ class Iterations:
         await turn.services.store.save(phase)
         return review
 
+    async def has_begun(self, number: int) -> bool:
+        turn = self.phases.turn
+        return await turn.services.store.get(Phase, f"{turn.record.id}.e{number}") is not None
+
     def review_id(self, attempt: Attempt) -> str:
         return f"{attempt.phase.turn_id}.r{attempt.phase.iteration}"
 
     async def _executor_prompt(self, earlier: list[Attempt], surface: Surface) -> Opening:
         turn = self.phases.turn
         assignment, record = turn.assignment, turn.record
-        workers = briefing.visible_workers(turn.org, turn.seat) if "delegate" in surface.tools else {}
-        skills = turn.services.skills().select(turn.seat, turn.task_class, record.task)
+        skills = turn.skills.select(turn.seat, turn.task_class, record.task)
         record.skills = [skill.id for skill in skills]
         system = [
             *briefing.profile(turn.org, turn.seat),
@@ -109,7 +112,7 @@ class Iterations:
                 await assignment.workspace_guide(),
                 elastic=True,
             ),
-            Section("workers", "Your workers", bullets(f"{n}: {w.description}" for n, w in workers.items())),
+            *([briefing.workers(turn.org, turn.seat)] if "delegate" in surface.tools else []),
             *briefing.catalogue(surface),
         ]
         # What varies from turn to turn stays out of the system prompt, which vendors cache.
@@ -127,7 +130,7 @@ class Iterations:
             Section(
                 "prior_work", "Already done earlier in this turn", await self._ledger(earlier), elastic=True
             ),
-            Section("correction", "What to do now", earlier[-1].phase.notes if earlier else ""),
+            Section("correction", "What is left to do", earlier[-1].phase.notes if earlier else ""),
         ]
         return system, user
 
@@ -137,7 +140,7 @@ class Iterations:
             return ""
         if record.reply == "none":
             return "Nobody. If there is nothing for you to do, report `no_action`."
-        return f"{record.sender or 'Somebody'} is, and must hear from you even if you decline. {self.checks.remedy()}"
+        return f"Whoever sent this must hear from you, even if you decline. {self.checks.remedy()}"
 
     async def _reviewer_prompt(self, attempt: Attempt, earlier: list[Attempt], surface: Surface) -> Opening:
         turn = self.phases.turn

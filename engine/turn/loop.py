@@ -29,11 +29,8 @@ async def work(phases: Phases, backdrop: Backdrop) -> TurnStatus:
     shared = await backdrop.tools(turn.seat)
     await onboard(phases, backdrop, shared)
     grants = turn.seat.role.tools
-    tools = [
-        t
-        for t in (*turn.assignment.tools, *shared, delegate_tool(phases))
-        if grants is None or t.name in grants
-    ]
+    offered = (*turn.assignment.tools, *shared, delegate_tool(phases))
+    tools = [tool for tool in offered if grants is None or tool.name in grants]
     iterations = Iterations(phases, backdrop, tools, Checks(turn, tools))
 
     earlier: list[Attempt] = []
@@ -46,13 +43,14 @@ async def work(phases: Phases, backdrop: Backdrop) -> TurnStatus:
         if decision in ("done", "skipped"):
             record.artifact = attempt.review.get("final_artifact") or attempt.artifact
             return "done" if decision == "done" else "skipped"
-        if number >= record.first_iteration:  # a resume has forgiven the ones before
+        # A resume has forgiven the earlier ones, and a cap lowered since cannot refuse one that has begun.
+        if number >= record.first_iteration and not await iterations.has_begun(number + 1):
             _guard(attempt, earlier[record.first_iteration - 1 :], settings.max_iterations)
         earlier.append(attempt)
 
 
 async def _decide(iterations: Iterations, attempt: Attempt, earlier: list[Attempt]) -> str:
-    """Decide once, and record it on the executor's phase: the workspace may have changed by the next replay."""
+    """Decide once, on the executor's phase: the workspace may have changed by the next replay."""
     turn, phase, checks = iterations.phases.turn, attempt.phase, iterations.checks
     store = turn.services.store
     if phase.decision:
@@ -66,9 +64,8 @@ async def _decide(iterations: Iterations, attempt: Attempt, earlier: list[Attemp
         if decision == "done" and (missing := await checks.after_review(attempt.outcome)):
             decision, notes = "self_iterate", f"{notes}\n{missing}".strip()
     elif not decision:
-        decision, notes = (
-            ("done", "") if await _stands_unreviewed(iterations, attempt) else ("failed", attempt.summary)
-        )
+        stands = await _stands_unreviewed(iterations, attempt)
+        decision, notes = ("done", "") if stands else ("failed", attempt.summary)
     phase.decision, phase.notes = decision, notes
     if decision == "self_iterate":
         phase.fingerprint = ledger.digest(attempt.artifact + await turn.assignment.diff())

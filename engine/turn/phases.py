@@ -60,8 +60,11 @@ class Phases:
             finally:
                 phase.record.worked_seconds = clock.worked
 
+    def _surface(self, plan: Plan, record: Phase) -> Surface:
+        return Surface(self.turn, record, plan.tools, plan.closing, plan.chain[0].window)
+
     async def _reenter(self, plan: Plan, record: Phase) -> ActivePhase:
-        surface = Surface(self.turn, record, plan.tools, plan.closing)
+        surface = self._surface(plan, record)
         await surface.restore()
         conversation = await Conversation.load(self.turn.services.store, record)
         if not record.cap:  # reopened: its caps and allowances count afresh
@@ -83,9 +86,7 @@ class Phases:
             cap=plan.cap,
             ceiling=max(plan.cap, plan.ceiling),
         )
-        phase = ActivePhase(
-            turn, plan, record, Conversation(record), Surface(turn, record, plan.tools, plan.closing)
-        )
+        phase = ActivePhase(turn, plan, record, Conversation(record), self._surface(plan, record))
         clean = turn.services.secrets.clean
         system_sections, user_sections = await plan.opening(phase.surface)
         system = assemble([s.cleaned(clean) for s in system_sections], phase.window * BYTES_PER_TOKEN // 5)

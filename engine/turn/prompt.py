@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
+from engine.models import size
+from engine.models.messages import Request, User
 from store.records import Json
 
-BYTES_PER_TOKEN = 3  # pessimistic for prose and code, so that what is cut to a window fits it
+BYTES_PER_TOKEN = 3  # of prose and code, at the least
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,12 @@ def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {line}" for line in lines)
 
 
+def weigh(text: str) -> int:
+    """The room that a text takes, in bytes of prose. Digits and control characters take more than theirs."""
+    tokens, framing = (size.estimate(Request("", (), [User(each)])) for each in (text, ""))
+    return (tokens - framing) * BYTES_PER_TOKEN
+
+
 def assemble(sections: Sequence[Section], room: int | None = None) -> Prompt:
     """Join the sections that have a body, within `room` bytes as far as the elastic ones allow."""
     kept = [section for section in sections if section.body.strip()]
@@ -58,30 +66,31 @@ def assemble(sections: Sequence[Section], room: int | None = None) -> Prompt:
 
 def _fit(sections: list[Section], room: int) -> list[Section]:
     """Share the room evenly among the elastic sections, so that the short ones stay whole."""
-    sizes = [len(section.body.encode()) for section in sections]
-    room -= sum(size for size, section in zip(sizes, sections, strict=True) if not section.elastic)
+    sizes = [weigh(section.body) for section in sections]
+    room -= sum(sizes[i] for i, section in enumerate(sections) if not section.elastic)
     elastic = sorted((i for i, section in enumerate(sections) if section.elastic), key=sizes.__getitem__)
     fitted = list(sections)
     for done, i in enumerate(elastic):
         share = max(200, room // (len(elastic) - done))
-        fitted[i] = replace(sections[i], body=head_and_tail(sections[i].body, share))
+        if sizes[i] > share:
+            fitted[i] = replace(sections[i], body=head_and_tail(sections[i].body, share))
         room -= min(share, sizes[i])
     return fitted
 
 
 def head_and_tail(text: str, room: int, *, characters: int | None = None, hint: str = "") -> str:
-    """At most `room` bytes and `characters` characters of the text, with a line where its middle was.
+    """The text within `room` (see `weigh`) and `characters`, with a line where its middle was.
 
     `hint` may name `{offset}`, the first character left out.
     """
     keep = min(len(text), room, characters or room)
-    if keep == len(text) and len(text.encode()) <= room:
+    if keep == len(text) and weigh(text) <= room:
         return text
     keep = max(0, keep - 50 - len(hint))
     while True:
         head, tail = text[: keep - keep // 3], text[len(text) - keep // 3 :]
         gap = f"\n[{len(text) - keep:,} characters left out.{hint.format(offset=len(head))}]\n"
-        size = len((head + gap + tail).encode())
-        if size <= room or not keep:
+        weight = weigh(head + gap + tail)
+        if weight <= room or not keep:
             return head + gap + tail
-        keep = min(keep - 1, keep * room // size)
+        keep = min(keep - 1, keep * room // weight)

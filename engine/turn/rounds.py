@@ -60,9 +60,9 @@ async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
     if record.ending == "submitted":
         return "submitted"
     used = len(conversation.rounds)
-    if used < record.first_round or conversation.messages[-1].before_round > used:
-        return ""  # nothing to judge yet, or this round has been judged
-    if not conversation.calls[-1] and not conversation.rounds[-1].discarded:
+    if conversation.messages[-1].before_round > used or conversation.rounds[-1].discarded:
+        return ""  # the last round has been judged, or is to be asked again
+    if not conversation.calls[-1]:
         return await _after_prose(phase)
     say: dict[MessageKind, str] = {}
     repeats = _repeats(conversation.calls[max(record.first_round - 1, used - REPEATS_ENDED) :])
@@ -83,12 +83,7 @@ async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
 async def _after_prose(phase: ActivePhase) -> str:
     """A round with no call finishes only a phase that has no closing tool."""
     record, conversation, closing = phase.record, phase.conversation, phase.surface.closing
-    since = zip(
-        conversation.rounds[record.first_round - 1 :],
-        conversation.calls[record.first_round - 1 :],
-        strict=True,
-    )
-    idle = len(list(takewhile(lambda made: not made, [made for r, made in since if not r.discarded][::-1])))
+    idle = sum(round.number >= record.first_round for round in conversation.idle_rounds())
     at_cap = len(conversation.rounds) >= record.cap
     if closing is None:
         if conversation.rounds[-1].text.strip() or idle > EMPTY_CORRECTIVES or at_cap:
@@ -108,7 +103,7 @@ async def _after_prose(phase: ActivePhase) -> str:
 def _repeats(rounds: list[list[ToolCall]]) -> int:
     """How often in a row the last call, or the last round's set of calls, has got the same result."""
     signed = [tuple((call.name, call.arguments, call.result) for call in made) for made in rounds]
-    return max(_streak(signed), _streak([call for made in signed for call in made])) if signed[-1] else 0
+    return max(_streak(signed), _streak([call for made in signed for call in made]))
 
 
 def _streak(items: Sequence[object]) -> int:
@@ -118,11 +113,9 @@ def _streak(items: Sequence[object]) -> int:
 async def _read_notes(phase: ActivePhase) -> None:
     """Notes enter here and nowhere else: every call of the last round has its answer."""
     if phase.plan.reads_notes:
-        notes = phase.turn.services.notes.read(phase.record, phase.conversation.next_round)
-        if notes:
-            await phase.say(
-                _drafts(phase, [("note", fill("note", note=note.text)) for note in notes]), *notes
-            )
+        with phase.turn.services.notes.reading(phase.record, phase.conversation.next_round) as notes:
+            if drafts := _drafts(phase, [("note", fill("note", note=note.text)) for note in notes]):
+                await phase.say(drafts, *notes)
 
 
 async def _tell(phase: ActivePhase, messages: Iterable[tuple[MessageKind, str]]) -> None:

@@ -1,9 +1,13 @@
 """The operator's notes to a turn in flight. Each ends on the record as read or expired."""
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from engine.core.errors import Refused
 from store.database import Store
+from store.errors import StoreError
 from store.records import Note, Phase, Turn
 from store.table import Record
 
@@ -42,12 +46,15 @@ class Notes:
             self._unread.setdefault(turn.id, []).append(note)
         return note
 
-    def read(self, phase: Phase, round: int) -> list[Note]:
-        """Take the unread notes. The caller commits them with the messages that carry them."""
+    @contextmanager
+    def reading(self, phase: Phase, round: int) -> Iterator[list[Note]]:
+        """Take the unread notes, for the caller to commit with the messages that carry them."""
         notes = self._unread.pop(phase.turn_id, [])
-        for note in notes:
-            note.status, note.phase_id, note.round = "read", phase.id, round
-        return notes
+        try:
+            yield [replace(note, status="read", phase_id=phase.id, round=round) for note in notes]
+        except StoreError:
+            self._unread.setdefault(phase.turn_id, [])[:0] = notes
+            raise
 
     async def binding(self, turn: Turn) -> list[Note]:
         """Notes already read in this turn or anywhere in its run, so that later work does not undo them."""

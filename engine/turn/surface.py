@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from engine.models.messages import ToolSpec
+from engine.tools.skills import MAX_BYTES, ToolSkill
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
 from engine.turn.active import ActiveTurn
-from engine.turn.prompt import bullets
+from engine.turn.prompt import bullets, weigh
 from store.records import Phase, ToolCall
 
 OWN_TOOLS = ("read_result", "list_mcp_server_tools", "activate_tool", "load_tool_skill")
+_PAGE_HEADING = 150
 
 
 class ResultPage(Arguments):
@@ -31,28 +33,24 @@ class SkillKey(Arguments):
 
 
 class Surface:
-    def __init__(self, turn: ActiveTurn, phase: Phase, tools: Sequence[Tool], closing: Tool | None) -> None:
+    def __init__(
+        self, turn: ActiveTurn, phase: Phase, tools: Sequence[Tool], closing: Tool | None, window: int
+    ) -> None:
         self._turn = turn
         self._phase = phase
         self.closing = closing
+        self.room = window // 2  # for one result: under a quarter of the window in any script
         working = phase.kind in ("execute", "worker", "onboarding")
         self.servers = turn.services.mcp.names(turn.seat) if working else []
         self._listed = list(dict.fromkeys(entry.rpartition("/")[0] for entry in phase.activated))
         self.tools = {tool.name: tool for tool in tools}
-        self.skills = (
-            turn.services.skills().tool_skills(phase.kind, self.tools, self.servers) if working else []
-        )
+        self.skills: list[ToolSkill] = []
         self.specs: tuple[ToolSpec, ...] = ()
-        self._add(
-            *([tool(self.read_result, "read")] if working else []),
-            *(
-                [tool(self.list_mcp_server_tools, "read"), tool(self.activate_tool, "record")]
-                if self.servers
-                else []
-            ),
-            *([tool(self.load_tool_skill, "record")] if self.skills else []),
-            *([closing] if closing else []),
-        )
+        own = [tool(self.read_result, "read")] if working else []
+        if self.servers:
+            own.append(tool(self.list_mcp_server_tools, "read", result_limit=32_000))
+            own.append(tool(self.activate_tool, "record"))
+        self._add(*own, *([closing] if closing else []))
 
     async def restore(self) -> None:
         """A re-entered phase has the tools that it had activated, as far as their servers still do."""
@@ -68,7 +66,7 @@ class Surface:
             more = " A tool of an MCP server needs activate_tool first." if self.servers else ""
             raise ToolError(f"There is no tool {name!r} here. You have: {', '.join(self.tools)}.{more}")
         if self.skills and name not in OWN_TOOLS:
-            library, phase = self._turn.services.skills(), self._phase
+            library, phase = self._turn.skills, self._phase
             if keys := library.missing(phase.kind, found, phase.loaded_skills, self.tools, self.servers):
                 raise ToolError(
                     f"Not run. First call load_tool_skill for {', '.join(keys)}, then call {name} again."
@@ -83,8 +81,12 @@ class Surface:
                 f"This turn has no result {page.id!r}. Use the id given where the text was left out."
             )
         start = max(0, page.offset)
-        end = min(len(call.result), start + max(200, len(call.shown or call.result) - 200), start + 7_800)
-        return f"[characters {start} to {end} of {len(call.result)}]\n{call.result[start:end]}"
+        if start >= len(call.result):
+            raise ToolError(f"That result has only {len(call.result)} characters.")
+        text = call.result[start : start + Tool.result_limit - _PAGE_HEADING]
+        while weigh(text) > max(self.room - _PAGE_HEADING, _PAGE_HEADING):  # or it would be cut in its turn
+            text = text[: len(text) * 9 // 10]
+        return f"[characters {start} to {start + len(text)} of {len(call.result)}]\n{text}"
 
     async def list_mcp_server_tools(self, context: Context, asked: ServerName) -> str:
         """List the tools of one MCP server."""
@@ -114,7 +116,7 @@ class Surface:
         raise ToolError(f"No server has a tool {asked.name!r} that you may use. See list_mcp_server_tools.")
 
     async def load_tool_skill(self, context: Context, asked: SkillKey) -> Output:
-        """Read one of the tool skills that your instructions list."""
+        """Read a tool skill: how this org wants a tool to be used."""
         skill = next((skill for skill in self.skills if skill.key == asked.key), None)
         if skill is None:
             raise ToolError(
@@ -128,5 +130,9 @@ class Surface:
         return [tool for tool in served if self._phase.kind == "execute" or tool.effect == "read"]
 
     def _add(self, *tools: Tool) -> None:
-        self.tools |= {tool.name: tool for tool in tools}
-        self.specs = tuple(tool.spec for tool in self.tools.values())
+        self.tools |= {added.name: added for added in tools}
+        if self._phase.kind in ("execute", "worker"):  # a tool that is activated may bring a skill with it
+            self.skills = self._turn.skills.tool_skills(self._phase.kind, self.tools, self.servers)
+        if self.skills:
+            self.tools["load_tool_skill"] = tool(self.load_tool_skill, "record", result_limit=MAX_BYTES)
+        self.specs = tuple(each.spec for each in self.tools.values())

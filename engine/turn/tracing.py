@@ -10,13 +10,14 @@ from engine.core.events import Bus, Notice
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
 
-_ASKING = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_TRACES_EXPORTER")
+_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _provider: "TracerProvider | None" = None
 
 
 async def start(bus: Bus) -> None:
     global _provider
-    if not any(os.environ.get(name) for name in _ASKING) or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
+    exporters = os.environ.get("OTEL_TRACES_EXPORTER")
+    if not ("otlp" in exporters.lower() if exporters else any(map(os.environ.get, _ENDPOINTS))):
         return
     try:
         sdk = await imports.load("opentelemetry.sdk.trace")

@@ -3,9 +3,14 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 
 from engine.core.errors import Failure, Parked, Refused
+from engine.core.events import Notice
 from engine.core.halt import working
+from engine.core.tasks import detached
+from engine.org.chart import Org
+from engine.tools.skills import Library
 from engine.turn import loop, tracing
 from engine.turn.active import ActiveTurn, Services
 from engine.turn.assignment import Assignment, Backdrop
@@ -14,6 +19,7 @@ from engine.turn.phases import Phases
 from engine.turn.seats import Seats
 from store.errors import StoreError
 from store.records import Phase, Turn
+from store.table import Record
 
 OPEN = "status IN ('queued', 'running', 'parked')"
 log = logging.getLogger(__name__)
@@ -26,6 +32,7 @@ class Turns:
         self._backdrop = backdrop
         self._outside = outside
         self._seats = Seats()
+        self._library: tuple[Org, asyncio.Task[Library]] | None = None
 
     async def take(self, assignment: Assignment) -> Turn:
         """The turn with this key, finished: as recorded, by re-entering it, or by starting it.
@@ -41,17 +48,18 @@ class Turns:
         await self._store.save(turn)
         # A coding job works in the name of the seat that waits for it, and must not queue behind that seat.
         seat = turn.id if assignment.run and assignment.run.job_of else turn.seat
+        ending = None
         try:
             async with self._seats.hold(seat, assignment.halt, rejoining=stored is not None):
                 await self._work(assignment)
                 turn.ended_at = time.time()
-                await self.services.notes.close(turn, *await assignment.conclude())
+                ending = detached(self._end(turn, await assignment.conclude()))
+                await asyncio.shield(ending)
         except Parked as parked:
             await self._park(turn, parked)
             raise
         except asyncio.CancelledError:
-            if not turn.ended_at:
-                await self._park(turn, assignment.halt.cause or Parked("quit", "Stopped."))
+            await (ending or self._park(turn, assignment.halt.cause or Parked("quit", "Stopped.")))
             raise
         return turn
 
@@ -68,6 +76,7 @@ class Turns:
         unfinished = [phase for phase in phases if phase.status != "done"]
         for phase in unfinished:
             phase.status, phase.error_kind, phase.error, phase.ended_at = "open", "", "", 0
+            phase.worked_seconds = 0
             phase.cap = 0  # Phases sets it again on re-entry
         turn.first_iteration = 1 + sum(
             p.kind == "execute" and p.decision in ("self_iterate", "failed") for p in phases
@@ -77,14 +86,17 @@ class Turns:
 
     async def cancel(self, turn: Turn, reason: str) -> None:
         """End a turn that is open but not running."""
-        workers = await self._store.find(
-            Phase, "turn_id = ? AND kind = 'worker' AND status = 'open'", turn.id
-        )
+        turn.status, turn.parked_for, turn.error, turn.ended_at = "cancelled", "", reason, time.time()
+        await self._end(turn)
+
+    async def _end(self, turn: Turn, records: Sequence[Record] = ()) -> None:
+        """Nothing is left waiting on a turn that is over: no worker, no request and no note."""
+        where = "turn_id = ? AND kind = 'worker' AND status = 'open'"
+        workers = await self._store.find(Phase, where, turn.id)
         for worker in workers:
             worker.ending = "cancelled"
-        turn.status, turn.parked_for, turn.error, turn.ended_at = "cancelled", "", reason, time.time()
-        await self.services.notes.close(turn, *workers)
         await self.services.needs.withdraw("turn_id = ? AND kind != 'message'", turn.id)
+        await self.services.notes.close(turn, *workers, *records)
 
     async def _work(self, assignment: Assignment) -> None:
         turn, clock = assignment.turn, None
@@ -103,10 +115,8 @@ class Turns:
             turn.status, turn.error_kind, turn.error = "failed", "error", str(refusal)
         except Exception as error:
             if clock and clock.expired:
-                turn.error_kind, turn.error = (
-                    "scheduled_timeout",
-                    f"The turn worked past its {assignment.timeout:g} seconds.",
-                )
+                turn.error_kind = "scheduled_timeout"
+                turn.error = f"The turn worked past its {assignment.timeout:g} seconds."
             else:
                 log.exception("Turn %s crashed", turn.id)
                 turn.error_kind, turn.error = "unhandled_exception", f"{type(error).__name__}: {error}"
@@ -117,13 +127,9 @@ class Turns:
     async def _enter(self, assignment: Assignment) -> ActiveTurn:
         org, turn = self.services.org(), assignment.turn
         if turn.seat not in org.seats:
-            raise Parked(
-                "org",
-                f"The seat @{turn.seat} has an unfinished turn but is no longer in the org file. Put it back to go on.",
-            )
-        active = ActiveTurn(
-            self.services, assignment, org, org.seats[turn.seat], await self.services.models()
-        )
+            raise Parked("org", f"@{turn.seat} has an unfinished turn. Put the seat back in the org file.")
+        models, skills = await self.services.models(), await self._skills(org)
+        active = ActiveTurn(self.services, assignment, org, org.seats[turn.seat], models, skills)
         route = await active.route(assignment.purpose)
         turn.route = {
             "chain": [model.key for model in route.chain],
@@ -137,6 +143,20 @@ class Turns:
         await self._store.save(turn)
         return active
 
+    async def _skills(self, org: Org) -> Library:
+        """Read once for each version of the org file."""
+
+        async def load() -> Library:
+            library = await asyncio.to_thread(Library.load, org)
+            for problem in library.problems:
+                self.services.bus.publish(Notice(problem, "warning"))
+            return library
+
+        if self._library is None or self._library[0] is not org:
+            self._library = org, detached(load())
+        return await asyncio.shield(self._library[1])
+
     async def _park(self, turn: Turn, cause: Parked) -> None:
+        turn.error_kind, turn.ended_at = "", 0
         turn.status, turn.parked_for, turn.error = "parked", cause.kind, str(cause)
         await self._store.save(turn)

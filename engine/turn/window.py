@@ -36,7 +36,7 @@ def is_full(phase: ActivePhase) -> bool:
         raise Failure(
             "context_exceeded",
             f"The instructions, tools and task take about {tokens:,} tokens, and the window of"
-            f" {phase.plan.chain[0].id} is {phase.window:,}. Shorten the task, or grant the seat fewer tools.",
+            f" {phase.plan.chain[0].id} is {phase.window:,}. Shorten the task, or grant fewer tools.",
         )
     return False
 
@@ -51,17 +51,15 @@ async def reopen(phase: ActivePhase, summary: str) -> None:
     standing = (
         m.text for m in conversation.messages if m.kind == "note" or m.before_round == conversation.next_round
     )
-    prompt = assemble(
-        [
-            Section("task", "Task", task.text, headed=False),
-            Section("reopening", "Where you are", fill("reopening")),
-            Section("calls", "Your calls so far", await ledger.render(conversation.all_calls), elastic=True),
-            Section("summary", "Summary", summary, elastic=True),
-            Section("latest", "Your latest results", ledger.transcript_of(latest), elastic=True),
-            Section("notes", "Notes", "\n\n".join(standing), headed=False),
-        ],
-        room,
-    )
+    sections = [
+        Section("task", "Task", task.text, headed=False),
+        Section("reopening", "Where you are", fill("reopening")),
+        Section("calls", "Your calls so far", await ledger.render(conversation.all_calls), elastic=True),
+        Section("summary", "Summary", summary, elastic=True),
+        Section("latest", "Your latest results", ledger.transcript_of(latest), elastic=True),
+        Section("notes", "Notes", "\n\n".join(standing), headed=False),
+    ]
+    prompt = assemble([section.cleaned(phase.turn.services.secrets.clean) for section in sections], room)
     await phase.say(
         [conversation.draft("reopening", prompt.text, outline=prompt.outline, images=task.images)]
     )

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -30,6 +31,7 @@ DEFAULT_OUTPUT: Json = {
     "properties": {"result": {"type": "string"}, "notes": {"type": "string"}},
     "required": ["result"],
 }
+_PROPERTY = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # a vendor refuses any other name
 log = logging.getLogger(__name__)
 
 
@@ -68,7 +70,7 @@ class Batch:
                 )
 
         try:
-            async with working(settings.call_timeout_seconds, worked=self.call.seconds):
+            async with working(settings.call_timeout_seconds):
                 for wave in ordered:
                     await side_by_side(map(one, wave))
         except TimeoutError:
@@ -132,6 +134,7 @@ class Batch:
         phase.status, phase.ending, phase.error_kind, phase.error = "failed", status, kind or status, error
         phase.ended_at = phase.ended_at or time.time()
         await store.save(phase)
+        await self.phases.turn.services.needs.withdraw("key GLOB ?", f"{phase.id}.*")
         return {"status": status, "error": error}
 
     async def _plan(self, task: Task, closing: Tool, slice: Slice) -> Plan:
@@ -144,8 +147,9 @@ class Batch:
         ]
 
         async def opening(surface: Surface) -> Opening:
+            persona = task.system_prompt or briefing.resolved(self._setting(task, "system_prompt"))
             system = [
-                Section("persona", "Persona", self._setting(task, "system_prompt"), headed=False),
+                Section("persona", "Persona", persona, headed=False),
                 *briefing.catalogue(surface),
                 Section("worker_rules", "Rules", fill("worker")),
             ]
@@ -197,6 +201,8 @@ async def _submit_result(task: Task, schema: Json | None) -> Tool:
         raise ToolError(
             f"Nothing ran. The `output` of task {task.id!r} must be a plain schema of type object."
         )
+    if odd := [name for name in schema.get("properties", ()) if not _PROPERTY.fullmatch(name)]:
+        raise ToolError(f"Nothing ran. In task {task.id!r}, rename {odd[0]!r} with only a-z, 0-9 and _.")
     validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())  # fetches no $ref
 
     async def run(context: Context, answer: Json) -> str:
