@@ -56,12 +56,13 @@ class Simulation:
             },
             "roles": [
                 {"name": f"b{n}", "plays": ["builder"], "llm": ["one", "two", "three"]}
-                for n in range(rng.randint(1, 3))
+                for n in range(rng.choice([1, 2, 3, 3]))
             ],
             "pipelines": {
                 "job": {"stages": [s for s in STAGES if s["kind"] == "build" or rng.random() < 0.4]}
             },
         }
+        self.greedy = rng.random() < 0.4  # each reply is billed for its whole output cap
         self.soft = rng.choice([0, 0.05])
         self.vendor.script = self.model
 
@@ -77,7 +78,12 @@ class Simulation:
                 ]
                 + [broken(say("Half", submit()), how=how) for how in ("eof", "drop", "error_event")]
             )
-        size = {"output_tokens": rng.choice([300, 300, 4_000]), "delay": rng.random() / 200}
+        size = {
+            "output_tokens": rng.choice([300, 300, 4_000])
+            if not self.greedy or not self.unlucky
+            else seen.max_output,
+            "delay": rng.random() / 200,
+        }
         return say("Working.", *self.calls(seen), usage=not self.unlucky or rng.random() > 0.03, **size)
 
     def calls(self, seen):
@@ -116,7 +122,8 @@ class Simulation:
             token_budget={"week": self.tokens},
             **self.keys,
         )
-        self.writes_left = rng.randint(1, 60) if self.unlucky and rng.random() < 0.7 else None
+        self.fatal_word, most = rng.choice([("", 60), ("", 60), ("settled", 5), ("exit status", 2)])
+        self.writes_left = rng.randint(1, most) if self.unlucky and rng.random() < 0.8 else None
         with suppress(StoreError):
             async with self.world.crew(approve=frozenset({"spend"})) as crew:
                 if await crew.store.last(Run):
@@ -162,17 +169,18 @@ class Simulation:
                 self.usd[name] *= 3
 
 
-@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("CREWLET_SIMULATIONS", 10))))
+@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("CREWLET_SIMULATIONS", 12))))
 async def test_the_promises_hold_whatever_happens(world, monkeypatch, seed):
     simulation = Simulation(world, seed)
     write, run_command = Store._write, Sandbox.run
 
-    def mortal_write(store, *arguments):
+    def mortal_write(store, writes, *more):
+        # Some deaths are aimed at the worst moments: a reply or a command's result is in, but not committed.
+        if simulation.writes_left and simulation.fatal_word in repr([values for _, values in writes]):
+            simulation.writes_left -= 1
         if simulation.writes_left == 0:
             raise sqlite3.OperationalError("the process is dead")
-        if simulation.writes_left:
-            simulation.writes_left -= 1
-        return write(store, *arguments)
+        return write(store, writes, *more)
 
     def counted(sandbox, clone, command, **options):
         simulation.commands[command] += 1
