@@ -1,0 +1,1 @@
+"""Reading a turn: its pane, its exact prompt, and search."""

@@ -1,0 +1,169 @@
+"""How a tool call is drawn: one telling line, and under it the arguments, the diff and the result."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from crewlet_tui.console.look import counted
+from crewlet_tui.console.transcript.block import PART, arrow
+from crewlet_tui.console.transcript.lines import Line, Span, clean, indent, plain, shorten, spread, wrap
+from crewlet_tui.console.transcript.markdown import markdown
+from crewlet_tui.export.wording import STATES, duration, headline
+from store.records import Json, ToolCall
+
+PREVIEW = 8  # lines of a folded edit
+_TELLING = ("command", "pattern", "path", "url", "question", "query", "target", "brief", "title", "name")
+_DECISIVE = ("outcome", "decision", "verdict")
+_PROSE = ("summary", "artifact", "notes", "result")  # they need no label
+_WORDS = {"self_iterate": "send back", "no_action": "no action"}
+_TODO = {"completed": ("✓ ", "success"), "in_progress": ("● ", "accent")}
+_DIFF = {"+": "success", "-": "error", "@": "muted", "\\": "muted"}
+
+
+def is_submission(call: ToolCall) -> bool:
+    return call.name in ("submit_work", "submit_review", "submit_verdict", "submit_result")
+
+
+def whole(call: ToolCall) -> str:
+    """To copy or edit: a submission's document, an edit's diff, or else the result."""
+    if is_submission(call):
+        arguments = _arguments(call)
+        return str(next(filter(None, map(arguments.get, ("artifact", *_PROSE))), call.arguments))
+    return call.diff or call.result or call.arguments
+
+
+def draw_call(width: int, call: ToolCall, open: bool, glyph: Span, state: Span) -> list[Line]:
+    """`glyph` and `state` stand in for the record's while the call has no result."""
+    arguments, room = _arguments(call), width - 7
+    failed = call.status in ("error", "denied", "interrupted")
+    if not glyph[0]:
+        glyph = STATES[call.status]
+        timed = duration(call.seconds) if call.started_at else ""
+        state = (call.status, "warning") if failed and call.status != "error" else (timed, "muted")
+    name = (f" {headline(call.name, 64)} ", "bold error" if call.status == "error" else "bold")
+    changes = _changes(call.diff)
+    right = [*changes, *[(" ", "")] * bool(changes), state] if width >= 60 or not changes else changes
+    head = spread([arrow(open), glyph, name, (summary(call.name, arguments), "")], right, width - 3)
+    if open:
+        body = list(_unfolded(call, arguments, room))
+    elif failed:
+        said = [line for line in call.result[-2_000:].splitlines() if line.strip()]
+        body = plain("\n".join(said[-3:]), room, "error" if call.status == "error" else "warning")[-4:]
+    else:
+        body = _preview(call, arguments, room)
+    return indent([head, *indent(body, "    ")], "   ")
+
+
+def summary(name: str, arguments: Json) -> str:
+    match name, arguments:
+        case "read_file", {"path": path, "start_line": int(first)}:
+            return headline(f"{path}:{first}–{arguments.get('end_line') or ''}")
+        case "grep", {"pattern": pattern} if place := arguments.get("path") or arguments.get("glob"):
+            return headline(f"{pattern} in {place}")
+        case "list_dir", _:
+            return headline(str(arguments.get("path") or "."))
+        case "a2a_ask", {"target": target, "brief": brief}:
+            return headline(f"@{target}: {brief}")
+        case "delegate", {"tasks": list(tasks)}:
+            return counted(len(tasks), "worker")
+        case "todo_write", {"todos": list(todos)}:
+            done = sum(isinstance(todo, dict) and todo.get("status") == "completed" for todo in todos)
+            return f"{done} of {len(todos)} done"
+    for key in (*_DECISIVE, *_TELLING):
+        if isinstance(value := arguments.get(key), str) and value.strip():
+            more = " …" * ("\n" in value.strip())
+            return (
+                _WORDS.get(value, value) if key in _DECISIVE and value in _WORDS else headline(value) + more
+            )
+    return headline(" ".join(f"{key}={headline(_flat(value), 60)}" for key, value in arguments.items()))
+
+
+def _arguments(call: ToolCall) -> Json:
+    try:
+        arguments = json.loads(call.arguments or "{}")
+    except (ValueError, RecursionError):
+        arguments = None
+    return arguments if isinstance(arguments, dict) else {"arguments": call.arguments}
+
+
+def _flat(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _hunks(diff: str) -> list[str]:
+    lines = diff.removesuffix("\n").split("\n")
+    return lines[2:] if diff.startswith("--- ") else lines
+
+
+def _changes(diff: str) -> Line:
+    marks = [line[:1] for line in _hunks(diff)]
+    return [(f"+{marks.count('+')}", "success"), (f" −{marks.count('-')}", "error")] if diff else []
+
+
+def _diff_line(line: str) -> Line:
+    return [(clean(line.removesuffix("\r")), _DIFF.get(line[:1], ""))]
+
+
+def _preview(call: ToolCall, arguments: Json, width: int) -> list[Line]:
+    if call.diff:
+        changed = [line for line in _hunks(call.diff) if line[:1] in ("+", "-")]
+        rest = [[(f"… {counted(len(changed) - PREVIEW, 'more line')}", "muted")]] * (len(changed) > PREVIEW)
+        return [*(shorten(_diff_line(line[:500]), width) for line in changed[:PREVIEW]), *rest]
+    todos = arguments.get("todos") if call.name == "todo_write" else None
+    return [
+        shorten(
+            [_TODO.get(str(todo.get("status")), ("○ ", "muted")), (headline(str(todo.get("content"))), "")],
+            width,
+        )
+        for todo in (todos[:PREVIEW] if isinstance(todos, list) else ())
+        if isinstance(todo, dict)
+    ]
+
+
+def _unfolded(call: ToolCall, arguments: Json, width: int) -> Iterator[Line]:
+    if is_submission(call):
+        yield from _submission(arguments, width)
+        if call.status == "ok":
+            return
+    elif call.diff:  # it says all that the arguments do
+        for line in _hunks(call.diff[:PART]):
+            yield from wrap(_diff_line(line), width)
+        yield from _cut_short(call.diff)
+    else:
+        for key, value in arguments.items():
+            yield from _field(key, value, width)
+    if call.status in ("pending", "running"):
+        return
+    facts = [counted(call.result.count("\n") + 1, "line") if call.result else "empty"]
+    facts += [counted(len(call.images), "image")] * bool(call.images)
+    facts += [f"the model got {len(call.shown):,} characters"] * bool(call.shown)
+    yield spread([(" · ".join(["result", *facts]), "muted")], [], width, "╌")
+    yield from plain(call.result[:PART], width)
+
+
+def _cut_short(text: str) -> list[Line]:
+    return [[(f"… {len(text) - PART:,} more characters; e opens it all", "muted")]] * (len(text) > PART)
+
+
+def _submission(arguments: Json, width: int) -> list[Line]:
+    lines: list[Line] = []
+    for key, value in arguments.items():
+        if key in _PROSE and isinstance(value, str) and value.strip():
+            lines += [[]] * bool(lines) + markdown(value, width)
+        elif key not in _DECISIVE and value not in ("", [], None):
+            lines += _field(key.replace("_", " "), value, width)
+    return lines
+
+
+def _field(key: str, value: Any, width: int, depth: int = 0) -> list[Line]:
+    label = (f"{headline(key, 64)}: ", "muted")
+    if isinstance(value, list) and all(isinstance(item, str) and len(item) < 30 for item in value):
+        value = ", ".join(value)
+    if isinstance(value, dict | list) and value and depth < 4:
+        items = value.items() if isinstance(value, dict) else enumerate(value, 1)
+        inner = (line for name, item in items for line in _field(str(name), item, width - 2, depth + 1))
+        return [[label], *indent(inner)]
+    text = _flat(value)
+    if "\n" in text:
+        return [[label], *indent(plain(text, width - 2))]
+    return wrap([label, (clean(text), "")], width)

@@ -1,0 +1,49 @@
+"""What every running phase is doing right now, which no record holds yet."""
+
+import time
+from dataclasses import dataclass, field
+
+from engine.core.events import Activity, Delta, Event
+from store.records import Phase, Round, Turn
+
+
+@dataclass(slots=True)
+class Stream:
+    activity: Activity
+    since: float
+    setbacks: tuple[str, ...] = ()  # why earlier attempts at this round failed
+    pieces: dict[str, list[str]] = field(default_factory=lambda: {"text": [], "reasoning": []})
+
+    def said(self, kind: str) -> str:
+        pieces = self.pieces[kind]
+        pieces[:] = ["".join(pieces)]
+        return pieces[0]
+
+
+class Streams:
+    """Kept for every turn, so that one opened in mid-stream shows what it has said so far."""
+
+    def __init__(self) -> None:
+        self._turns: dict[str, dict[str, Stream]] = {}
+
+    def of(self, turn_id: str) -> dict[str, Stream]:
+        """By phase."""
+        return self._turns.get(turn_id, {})
+
+    def feed(self, event: Event) -> None:
+        if isinstance(event, Delta):
+            if stream := self.of(event.turn_id).get(event.phase_id):
+                stream.pieces[event.kind].append(event.text)
+        elif isinstance(event, Activity):
+            streams = self._turns.setdefault(event.turn_id, {})
+            last = streams.get(event.phase_id)
+            setbacks = last.setbacks if last and last.activity.round == event.round else ()
+            if last and last.activity.state == "waiting" and event.state == "thinking":
+                setbacks += (last.activity.text,)
+            streams[event.phase_id] = Stream(event, time.time(), setbacks)
+        elif isinstance(event, Round):
+            self.of(event.turn_id).pop(event.phase_id, None)
+        elif isinstance(event, Phase) and event.status != "open":
+            self.of(event.turn_id).pop(event.id, None)
+        elif isinstance(event, Turn) and event.status != "running":
+            self._turns.pop(event.id, None)
