@@ -18,6 +18,7 @@ from engine.models import catalogue
 from engine.models.door import Door
 from engine.models.wire import Wire
 from engine.office.backdrop import OfficeBackdrop
+from engine.office.office import Office
 from engine.org import watch
 from engine.org.chart import Org
 from engine.org.links import BUILT_IN_TOOLS
@@ -40,6 +41,7 @@ from engine.workspace.sandbox import Sandbox
 from engine.workspace.secrets import learn_secrets
 from engine.workspace.workspace import Workspace
 from store.database import Store
+from store.office import Mail
 from store.records import Approval, Note, Run, Turn
 
 QUIT_GRACE_SECONDS = 1.0
@@ -106,7 +108,8 @@ class Crew:
             mcp=self._mcp,
             notes=self._notes,
         )
-        self._turns = Turns(services, OfficeBackdrop(services), AcpExecutor())
+        backdrop = OfficeBackdrop(services)
+        self._turns = Turns(services, backdrop, AcpExecutor())
         self.runs = Runs(
             Equipment(
                 turns=self._turns,
@@ -117,6 +120,7 @@ class Crew:
                 writing=[t for t in files.TOOLS if t.effect == "write"],
             )
         )
+        self.office = Office(self.runs, backdrop, self._ready)
 
     async def models(self) -> dict[str, catalogue.Model]:
         """The usable models. The first call also starts to load their SDKs, off the event loop."""
@@ -156,6 +160,20 @@ class Crew:
     async def cancel(self, run: str) -> Run:
         return await self.runs.cancel(run)
 
+    async def open_office(self, schedules: bool) -> None:
+        """Seats take up their stored mail and parked turns. Schedules, once on, stay on."""
+        await self.office.open(schedules)
+
+    async def send(self, handle: str, text: str, source: str = "", thread: str = "") -> Mail:
+        """Message a seat, or relay an outside event from `source`. `office.idle` waits for what follows."""
+        return await self.office.send(handle, text, source, thread)
+
+    async def pause_seat(self, handle: str) -> None:
+        await self.office.pause(handle)
+
+    async def resume_seat(self, handle: str) -> None:
+        await self.office.resume(handle)
+
     async def steer(self, seat: str, text: str) -> Note:
         """Send a note to the seat's running turn or, if it has none, to its latest open one."""
         handle = self.org.seat(seat).handle
@@ -184,7 +202,7 @@ class Crew:
         if asked and asked.run_id and yes and budget is not None:
             await self.runs.set_limit(await self.runs.get(asked.run_id), budget)
         approval = await self.needs.answer(id, yes=yes, text=text, like=like)
-        if approval.run_id and (run := await self.runs.get(approval.run_id)).status == "paused":
+        if approval.run_id and (run := await self.runs.landed(approval.run_id)).status == "paused":
             if approval.kind == "spend" and not yes:
                 await self.runs.cancel(run.id, "You declined to spend more on this run.")
             elif go_on and run.paused_for == "approval":
@@ -216,11 +234,13 @@ class Crew:
         await self.meter.recover()
         await self._turns.recover()
         await self.runs.recover()
+        await self.office.recover()
         await tracing.start(self.bus)
         self._watching = detached(watch.follow(self.org.path, self.bus, self._adopt))
 
     async def _close(self) -> None:
         if self._watching:
             self._watching.cancel()
+        await self.office.close(QUIT_GRACE_SECONDS)
         await self.runs.stop(QUIT_GRACE_SECONDS)
         await asyncio.gather(self._mcp.close(), self._door.close(), asyncio.to_thread(tracing.stop))

@@ -73,6 +73,9 @@ class Backdrop(Protocol):
     async def recall(self, seat: Seat, turn: Turn) -> list[Section]:
         """Memories and pages that bear on the turn's task, found at no model cost."""
 
+    async def remember(self, turn: Turn) -> Sequence[Record]:
+        """What the seat keeps of a turn, to commit with its end."""
+
     async def tools(self, seat: Seat) -> Sequence[Tool]:
         """Tools for any phase of any turn: they read pages and keep memories, and wake nobody."""
 

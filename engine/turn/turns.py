@@ -50,10 +50,11 @@ class Turns:
         seat = turn.id if assignment.run and assignment.run.job_of else turn.seat
         ending = None
         try:
-            async with self._seats.hold(seat, assignment.halt, rejoining=stored is not None):
+            async with self._seats.hold(seat, assignment.halt, rejoining=turn.started_at > 0):
                 await self._work(assignment)
                 turn.ended_at = time.time()
-                ending = detached(self._end(turn, await assignment.conclude()))
+                records = [*await assignment.conclude(), *await self._backdrop.remember(turn)]
+                ending = detached(self._end(turn, records))
                 await asyncio.shield(ending)
         except Parked as parked:
             await self._park(turn, parked)
@@ -84,19 +85,22 @@ class Turns:
         turn.status, turn.error_kind, turn.error, turn.ended_at, turn.worked_seconds = "parked", "", "", 0, 0
         await self._store.save(*unfinished, turn)
 
-    async def cancel(self, turn: Turn, reason: str) -> None:
-        """End a turn that is open but not running."""
+    async def cancel(self, turn: Turn, reason: str, *records: Record) -> None:
+        """End a turn that is open but not running. `records` commit with its end."""
         turn.status, turn.parked_for, turn.error, turn.ended_at = "cancelled", "", reason, time.time()
-        await self._end(turn)
+        await self._end(turn, records)
 
     async def _end(self, turn: Turn, records: Sequence[Record] = ()) -> None:
-        """Nothing is left waiting on a turn that is over: no worker, no request and no note."""
-        where = "turn_id = ? AND kind = 'worker' AND status = 'open'"
-        workers = await self._store.find(Phase, where, turn.id)
-        for worker in workers:
-            worker.ending = "cancelled"
+        """Nothing is left waiting on a turn that is over: no phase, no request and no note."""
+        phases = await self._store.find(Phase, "turn_id = ? AND status = 'open'", turn.id)
+        for phase in phases:
+            if phase.kind == "worker":
+                phase.ending = "cancelled"
+            elif turn.status == "failed":
+                phase.status, phase.ended_at = "failed", turn.ended_at
+                phase.error_kind, phase.error = turn.error_kind, turn.error
         await self.services.needs.withdraw("turn_id = ? AND kind != 'message'", turn.id)
-        await self.services.notes.close(turn, *workers, *records)
+        await self.services.notes.close(turn, *phases, *records)
 
     async def _work(self, assignment: Assignment) -> None:
         turn, clock = assignment.turn, None

@@ -1,0 +1,159 @@
+"""An office turn: the mail that it answers, what it is told, and what commits with its end."""
+
+import asyncio
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from pydantic import Field
+
+from engine.core.errors import Refused
+from engine.office.memory import Memories
+from engine.office.text import gist, who
+from engine.office.threads import Threads
+from engine.office.tracker import Tracker
+from engine.turn.assignment import Assignment, workspace_guide
+from engine.turn.prompt import Section, fill
+from engine.turn.submissions import Submission, Work
+from engine.workspace.clone import Clone
+from engine.workspace.workspace import Workspace
+from store.office import Item, Mail
+from store.records import Turn
+from store.table import Record
+
+BACK_OFF_SECONDS = (2.0, 6.0, 18.0)
+RETRYABLE = ("rate_limit", "server", "network")
+LEAST_CALLS_FOR_A_SKILL = 5
+_STRENGTH = ("none", "engine", "tool")
+
+
+class OfficeWork(Work):
+    skill_name: str = ""
+    skill: str = Field("", description="Only after five or more calls that you would repeat: the steps")
+
+
+def draft_turn(id: str, mails: Sequence[Mail]) -> Turn:
+    """One turn for the waiting mail of a thread. It owes the most that any of them asks for."""
+    strongest = max(mails, key=lambda mail: (_STRENGTH.index(mail.reply), bool(mail.surface)))
+    # The shallowest counts, so that a loop which has reached the cap cannot fail a fresh request with it.
+    shallowest = min(mails, key=lambda mail: mail.depth)
+    on_item = next((mail for mail in mails if mail.item), None)
+    return Turn(
+        id=id,
+        key=f"mail/{mails[0].id}",
+        seat=strongest.seat,
+        trigger=strongest.trigger,
+        title=gist(strongest.text, 80),
+        task="\n\n".join(map(_framed, mails)),
+        reply=strongest.reply,
+        surface=strongest.surface if strongest.reply == "tool" else "",
+        sender=strongest.sender,
+        thread=strongest.thread,
+        depth=shallowest.depth,
+        chain=shallowest.chain,
+        audience=list(dict.fromkeys(mail.sender for mail in mails if mail.sender)),
+        item=on_item.item if on_item else "",
+        item_basis="" if on_item is None else "asked_by" if on_item.trigger == "ask" else "trigger",
+    )
+
+
+def _framed(mail: Mail) -> str:
+    name = "unassigned" if (mail.trigger, mail.reply) == ("assignment", "none") else mail.trigger
+    place = f"page {mail.thread}" if mail.surface == "page" else mail.thread
+    return fill(
+        name, "engine.office", sender=who(mail.sender), place=place, source=mail.surface, text=mail.text
+    )
+
+
+@dataclass(kw_only=True)
+class OfficeTurn(Assignment):
+    mails: Sequence[Mail]
+    tracker: Tracker
+    workspace: Workspace
+    submission: type[Submission] = OfficeWork
+    _snapshot: str = ""
+    _clone: Clone | None = None
+    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def __post_init__(self) -> None:
+        self._post = self.tracker.post
+        self._store = self._post.services.store
+        if all(mail.timeout for mail in self.mails):
+            self.timeout = max(mail.timeout for mail in self.mails)
+
+    async def clone(self) -> Clone:
+        async with self._lock:
+            if self._clone is None:
+                name = f"office/{self.turn.seat}"
+                self._clone = await self.workspace.clone(name, await self._commit(), keep=True)
+            return self._clone
+
+    async def workspace_guide(self) -> str:
+        if any(os.path.exists(self.workspace.root / name) for name in ("AGENTS.md", "CLAUDE.md")):
+            with suppress(Refused):  # a chat needs no snapshot
+                return await workspace_guide(self.workspace, await self._commit())
+        return ""
+
+    async def context(self) -> list[Section]:
+        item = await self._store.get(Item, self.turn.item)
+        described = await self.tracker.describe(item, characters=1_500) if item else ""
+        now = datetime.now(self._post.services.org().zone)
+        return [
+            Section("now", "Now", f"{now:%A %Y-%m-%d %H:%M %Z}"),
+            Section("work_item", "The work item", described, elastic=True),
+            Section(
+                "thread", "Earlier in this thread", await Threads(self._store).ledger(self.turn), elastic=True
+            ),
+        ]
+
+    async def conclude(self) -> Sequence[Record]:
+        turn, retries = self.turn, self.mails[0].retries
+        if turn.error_kind in RETRYABLE and retries < len(BACK_OFF_SECONDS):
+            for mail in self.mails:
+                mail.retries, mail.retry_at = retries + 1, time.time() + BACK_OFF_SECONDS[retries]
+            return self.mails
+        for mail in self.mails:
+            mail.status, mail.retry_at = "done", 0
+        await self._charge_to_sole_write()
+        return [*self.mails, *await self._answer(), *await self._skill()]
+
+    async def _commit(self) -> str:
+        self._snapshot = self._snapshot or await self.workspace.snapshot()
+        return self._snapshot
+
+    async def _charge_to_sole_write(self) -> None:
+        written = await self._store.rows(
+            "SELECT DISTINCT subject FROM comments JOIN items ON items.id = subject WHERE turn_id = ?",
+            self.turn.id,
+        )
+        if not self.turn.item and len(written) == 1:
+            self.turn.item, self.turn.item_basis = written[0][0], "sole_write"
+
+    async def _answer(self) -> list[Mail]:
+        """However the turn ended, whoever asked hears of it. The asks of one thread all have one asker."""
+        turn, asks = self.turn, [mail for mail in self.mails if mail.trigger == "ask"]
+        if not asks:
+            return []
+        text = turn.artifact or turn.summary
+        if turn.status != "done":
+            text = f"(No answer: the turn ended as {turn.error_kind or turn.status}. {gist(turn.error, 400)})"
+        elif turn.outcome == "blocked":
+            text += f"\n\nBlocked on: {turn.submission['evidence']}"
+        return await self._post.answer(max(asks, key=lambda ask: ask.depth), text, turn.id)
+
+    async def _skill(self) -> Sequence[Record]:
+        turn, work = self.turn, self.turn.submission
+        if turn.status != "done" or not work.get("skill"):
+            return ()
+        [(calls,)] = await self._store.rows(
+            "SELECT count(*) FROM tool_calls WHERE turn_id = ? AND status = 'ok' AND name NOT LIKE 'submit%'",
+            turn.id,
+        )
+        if calls < LEAST_CALLS_FOR_A_SKILL:
+            return ()
+        return await Memories(self._post.services).skill(
+            turn, work["skill_name"] or turn.title, work["skill"]
+        )

@@ -1,0 +1,64 @@
+"""Text in the office: checking it, shortening it, and searching by it."""
+
+import re
+from itertools import islice
+
+from engine.core.errors import Refused
+from engine.turn.prompt import head_and_tail
+from store.database import Store
+from store.table import R, table
+
+LONGEST_TITLE = 200
+MOST_TERMS = 48
+_COMMON = frozenset(
+    re.findall(
+        r"\w+",
+        "a about all also an and any are as at be been but by can could did do does for from had has have how"
+        " i if in into is it its me my no not of on or our please s should so t that the their them then"
+        " there these they this to us was we were what when where which who why will with would you your",
+    )
+)
+
+
+def one_line(text: str, what: str) -> str:
+    line = " ".join(text.split())
+    if not line:
+        raise Refused(f"The {what} is empty.")
+    if len(line) > LONGEST_TITLE:
+        raise Refused(f"The {what} has {len(line):,} characters, and the limit is {LONGEST_TITLE}.")
+    return line
+
+
+def gist(text: str, characters: int) -> str:
+    """The start of the text, on one line."""
+    line = " ".join(text[: characters * 4].split())
+    return line if len(line) <= characters else line[: characters - 1] + "…"
+
+
+def shortened(text: str, characters: int) -> str:
+    return head_and_tail(text, 4 * characters, characters=characters)
+
+
+def who(handle: str) -> str:
+    return f"@{handle}" if handle else "the operator"
+
+
+async def search(
+    store: Store, kind: type[R], text: str, where: str, *parameters: object, limit: int
+) -> list[R]:
+    """The records that share most with the text, best first. Its words are quoted, so none is syntax."""
+    words = dict.fromkeys(word for word in re.findall(r"[^\s!-/:-@\[-`{-~\x00-\x1f]+", text[:20_000].lower()))
+    terms = islice((word for word in words if word not in _COMMON), MOST_TERMS)
+    query = store.scrub(" OR ".join(f'"{term}"' for term in terms))
+    if not query:
+        return []
+    mapping = table(kind)
+    index = f"{mapping.name}_text"
+    hits = f"SELECT rowid AS hit, bm25({index}, 3, 1) AS score FROM {index} WHERE {index} MATCH ?"
+    rows = await store.rows(
+        f"{mapping.select} JOIN ({hits}) ON hit = {mapping.name}.rowid WHERE {where}"
+        f" ORDER BY score, hit DESC LIMIT {limit}",
+        query,
+        *parameters,
+    )
+    return [mapping.record(row) for row in rows]
