@@ -1,0 +1,1 @@
+"""The screens that look back: runs, a diff, a timeline and costs."""

@@ -1,0 +1,78 @@
+"""What the engine's own record says about a run's work."""
+
+from textual.content import Content
+
+from crewlet_tui.console.history.flow import Part
+from crewlet_tui.console.look import badge
+from crewlet_tui.export.wording import duration, ending, verdict, verification
+from store.records import Check, Run
+from store.reports import RunDetail
+
+_VERIFIED = {"verified": ("✓", "success"), "failed": ("✗", "error"), "unverified": ("○", "warning")}
+_REVIEWED = {"approve": ("✓", "success"), "revise": ("✗", "error"), "": ("○", "muted")}
+
+
+def badges(run: Run) -> list[Content]:
+    """For a run that has changed files."""
+    if run.head == run.base:
+        return []
+    shown = [badge(run.verification, verification(run))]
+    if run.verdict:
+        shown.append(badge("approved" if run.verdict == "approve" else "failed", verdict(run)))
+    return shown + [Content(word) for word in whereabouts(run)]
+
+
+def whereabouts(run: Run) -> list[str]:
+    applied = "applied" if run.applied == run.head else "applied before its revision"
+    return [applied] * bool(run.applied) + ["on a branch"] * bool(run.branch)
+
+
+def of_check(check: Check) -> list[Part]:
+    tone = {"passed": "success", "failed": "error"}.get(check.status, "muted")
+    chosen = "chosen by a model" if check.chosen_by == "model" else "chosen by you"
+    return [
+        Part(f"$ {check.command}", tone="bold"),
+        Part(f"{ending(check)} · {duration(check.seconds)}", tone=tone, close=True),
+        Part(chosen, tone="muted", close=True),
+        Part(check.output),
+    ]
+
+
+def of_work(detail: RunDetail) -> list[Part]:
+    """The short answers first, since a small pane shows nothing else."""
+    run = detail.run
+    (verified, verify_tone), (reviewed, review_tone) = _VERIFIED[run.verification], _REVIEWED[run.verdict]
+    review = next((s for s in reversed(detail.stages) if s.mode == "review-loop" and s.summary), None)
+    since = ", changed since" * bool(run.verdict and review and review.commit != run.head)
+    parts = [
+        Part(f"{verified} {verification(run)}", tone=f"bold {verify_tone}"),
+        Part(f"{reviewed} {verdict(run)}{since}", tone=f"bold {review_tone}", close=True),
+        Part(f"✓ {whereabouts(run)[0]}" if run.applied else "○ not applied", tone="bold", close=True),
+        Part(run.branch and f"✓ on the branch {run.branch}", tone="bold", close=True),
+        Part(f"The run is {run.status}. {run.error}" * (run.status != "done"), tone="warning", close=True),
+    ]
+    check = next((c for c in reversed(detail.checks) if c.stage_id), None)
+    if check and (run.verification != "unverified" or check.commit == run.head):
+        *command, output = of_check(check)
+    else:
+        why = "No verify command has run on this work." if run.verify else "This run has no verify command."
+        command, output = [Part(why, tone="muted")], Part("")
+    parts += command
+    if review:
+        parts += [Part("The reviewers", tone="bold"), Part(review.summary, "markdown", close=True)]
+    if output.text.strip():
+        parts += [Part("The command's output", tone="bold"), Part(output.text, close=True)]
+    return parts
+
+
+def doubts(run: Run) -> list[str]:
+    """What the operator should know before they take the work."""
+    found = {
+        "This work FAILED its verify command.": run.verification == "failed",
+        "This work is UNVERIFIED: no verify command has passed on it.": run.verification == "unverified",
+        "A model chose the verify command that it passed.": (run.verification, run.verify_by)
+        == ("verified", "model"),
+        "The reviewers object to it.": run.verdict == "revise",
+        f"The run did not finish: it is {run.status}.": run.status != "done",
+    }
+    return [doubt for doubt, holds in found.items() if holds]

@@ -1,0 +1,140 @@
+"""One run as rows: its result, then each stage with its turns, checks and artifacts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from crewlet_tui.console.history import evidence
+from crewlet_tui.console.history.flow import Part
+from crewlet_tui.console.look import GLYPHS, badge, counted, one_line, spread
+from crewlet_tui.export.wording import duration, ending, headline
+from store.money import dollars
+from store.records import Approval, Artifact, Check, Stage, Turn
+from store.reports import RunDetail, Spend
+from store.table import Record
+
+_PURPOSES = {"baseline": "verify, before any change", "setup": "setup", "verify": "verify"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    left: Content
+    title: str
+    parts: Sequence[Part]
+    right: str = ""
+    stage: Stage | None = None
+    record: Record | None = None
+
+
+def draw(entry: Entry, width: int) -> Content:
+    return spread(entry.left, Content.styled(entry.right, "$muted"), width)
+
+
+def entries(detail: RunDetail) -> list[Entry]:
+    rows = [*_summary(detail), *map(_request, detail.approvals)]
+    rows += [_check(check, None) for check in detail.checks if not check.stage_id]
+    for stage in detail.stages:
+        rows += _stage(detail, stage)
+    return rows
+
+
+def story(detail: RunDetail) -> list[Part]:
+    run = detail.run
+    parts = [Part("Brief", tone="bold keyword"), Part(run.brief, close=True)]
+    parts += [Part(f"Your note: {note}", tone="muted") for note in run.notes]
+    parts.append(Part(run.error, tone="error" if run.status == "failed" else "warning"))
+    if run.outcome:
+        parts += [Part("Outcome", tone="bold keyword"), Part(run.outcome, "markdown", close=True)]
+    return parts
+
+
+def _summary(detail: RunDetail) -> Iterator[Entry]:
+    run, spend, parts = detail.run, detail.spend, story(detail)
+    cache = f"{spend.cache_share:.0%} from cache"
+    took = duration(run.ended_at - run.created_at) if run.ended_at else ""
+    spent = [f"{spend.text} of {dollars(run.limit)}", f"{spend.tokens:,} tokens", cache, took]
+    lines = {
+        "Result": Content.styled(" · ", "$muted").join([badge(run.status), *evidence.badges(run)]),
+        "Outcome": Content(headline(run.error or run.outcome)),
+        "Spend": Content(" · ".join(filter(None, spent))),
+    }
+    for name, line in lines.items():
+        if line:
+            yield Entry(name, Content.assemble((f"{name:9}", "$muted"), line), "Brief and outcome", parts)
+
+
+def _request(approval: Approval) -> Entry:
+    left = Content.assemble((f"{GLYPHS['needs']} needs you  ", "$state-needs"), one_line(approval.subject))
+    parts = [Part(approval.subject, tone="bold"), Part(approval.reason)]
+    return Entry(f"approval {approval.id}", left, "Needs you", parts, record=approval)
+
+
+def _stage(detail: RunDetail, stage: Stage) -> Iterator[Entry]:
+    turns, made = detail.turns_of(stage), detail.artifacts_of(stage)
+    main = next((artifact for artifact in made if not artifact.path), None)
+    about = [
+        stage.status * (stage.status != "done"),
+        "reused" * (stage.status == "done" and not turns),
+        stage.mode * (stage.mode != "single"),
+        stage.error,
+    ]
+    left = Content.assemble(
+        badge(stage.status, stage.name).stylize("bold"), _aside(" · ".join(filter(None, about)))
+    )
+    cast = f"{stage.status} · {stage.mode} · " + ", ".join(f"@{seat}" for seat in stage.seats)
+    parts = [Part(cast, tone="muted"), Part(stage.error, tone="error")]
+    parts.append(Part(main.body if main else stage.summary, "markdown"))
+    seconds = stage.ended_at and stage.ended_at - stage.started_at
+    right = _figures(seconds, detail.spend_of(stage)) if turns else ""
+    yield Entry(f"stage {stage.id}", left, f"Stage {stage.name}", parts, right, stage, stage)
+    steps = [(t.created_at, _turn(t, stage, detail.spend_by_turn[t.id])) for t in turns]
+    steps += [(check.started_at, _check(check, stage)) for check in detail.checks_of(stage)]
+    yield from (entry for _, entry in sorted(steps, key=lambda step: step[0]))
+    if main:
+        yield _artifact(main, stage)
+    if files := [artifact for artifact in made if artifact.path]:
+        names = ", ".join(artifact.path for artifact in files[:20])
+        left = Content.assemble(("  ± ", "$muted"), counted(len(files), "file"), _aside(names))
+        listing = Part("\n".join(f"{artifact.path}: {artifact.body}" for artifact in files))
+        yield Entry(f"files {stage.id}", left, f"Files of {stage.name}", [listing], "", stage, files[0])
+
+
+def _turn(turn: Turn, stage: Stage, spend: Spend) -> Entry:
+    name = f"@{turn.seat} {turn.title}"
+    state = f"{turn.status} · " * (turn.status != "done")
+    aside = (state + (turn.error or turn.summary)).removesuffix(" · ")
+    left = Content.assemble("  ", glyph(turn.status), one_line(name), _aside(aside))
+    parts = [
+        Part(f"{turn.status} · {counted(spend.calls, 'model call')} · {spend.text}", tone="muted"),
+        Part(turn.error, tone="error"),
+        Part(turn.summary, "markdown"),
+        Part(turn.artifact * (turn.artifact != turn.summary), "markdown"),
+    ]
+    return Entry(f"turn {turn.id}", left, name, parts, _figures(turn.worked_seconds, spend), stage, turn)
+
+
+def _check(check: Check, stage: Stage | None) -> Entry:
+    name = _PURPOSES[check.purpose] + " (model-chosen)" * (check.chosen_by == "model")
+    left = Content.assemble("  " * bool(stage), glyph(check.status), name, _aside(check.command))
+    return Entry(f"check {check.id}", left, name, evidence.of_check(check), ending(check), stage, check)
+
+
+def _artifact(artifact: Artifact, stage: Stage) -> Entry:
+    name = artifact.kind + ", edited by you" * artifact.edited
+    left = Content.assemble(("  ≡ ", "$muted"), one_line(name), _aside(artifact.body.lstrip("# ")))
+    parts = [Part(artifact.body, "markdown")]
+    return Entry(f"artifact {artifact.id}", left, f"{stage.name}: {name}", parts, "", stage, artifact)
+
+
+def glyph(status: str) -> Content:
+    return badge(status)[:2]
+
+
+def _aside(text: str) -> Content:
+    return Content.styled(f"  {headline(text)}", "$muted")
+
+
+def _figures(seconds: float, spend: Spend) -> str:
+    return f"{duration(seconds) if seconds else ''} {spend.text:>8}"
