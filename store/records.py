@@ -48,7 +48,7 @@ class Run(Record):
     tags: list[str] = field(default_factory=list)
     workstreams: list[Json] = field(default_factory=list)  # {owner, task}
     authors: dict[str, list[str]] = field(default_factory=dict)  # the files that each seat wrote
-    attachments: list[Json] = field(default_factory=list)  # {name, text} or {name, media_type, data}
+    attachments: list[Json] = field(default_factory=list)  # {name, id}; a Setting of that id holds it
     until: str = ""
     notes: list[str] = field(default_factory=list)  # what the operator said at a fork or a revision
     forked_from: str = ""

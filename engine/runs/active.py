@@ -2,11 +2,16 @@
 
 import asyncio
 import copy
-from collections.abc import Sequence
+import os
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from engine.core.halt import Halt
 from engine.org.chart import Org
+from engine.runs import attachments
+from engine.runs.options import DEPENDENCIES
 from engine.tools.tool import Tool
 from engine.turn.turns import Turns
 from engine.workspace.clone import Clone
@@ -15,8 +20,12 @@ from engine.workspace.workspace import Workspace
 from store.database import Store
 from store.records import Json, Run, Stage
 
+T = TypeVar("T")
 # What stages decide as the run goes. A stage is replayed, and a fork starts, from these as they were.
-_DECIDED = ("head", "tags", "workstreams", "authors", "verdict", "verification")
+_DECIDED = (
+    *("head", "tags", "workstreams", "authors", "verdict"),
+    *("verification", "verify", "verify_by", "setup", "setup_by"),
+)
 
 
 class StageFailed(Exception):
@@ -41,6 +50,8 @@ class ActiveRun:
     halt: Halt = field(default_factory=Halt)
     _reading: Clone | None = None
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _known: dict[tuple[object, ...], Any] = field(default_factory=dict)
+    _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def store(self) -> Store:
@@ -54,16 +65,43 @@ class ActiveRun:
         """The later stages that the run's tags do not rule out."""
         return [later for later in self.stages[stage.position :] if self.wants(later)]
 
+    def builds_after(self, stage: Stage) -> bool:
+        """Whether a later build can be counted on to finish what this stage leaves."""
+        return any(later.kind == "build" and not later.spec["optional"] for later in self.after(stage))
+
     def wants(self, stage: Stage) -> bool:
-        tags, spec = set(self.record.tags or ["feature"]), stage.spec
-        return (not spec["when_tags"] or bool(tags & set(spec["when_tags"]))) and not tags & set(
-            spec["unless_tags"]
-        )
+        tags, when = set(self.record.tags or ["feature"]), stage.spec["when_tags"]
+        return not (when and tags.isdisjoint(when)) and tags.isdisjoint(stage.spec["unless_tags"])
+
+    def seats(self, stage: Stage) -> list[str]:
+        """In a shipped pipeline, a small job takes one seat a stage."""
+        return stage.seats[:1] if stage.spec["shipped"] and "small" in self.record.tags else stage.seats
+
+    async def once(self, ask: Callable[..., Awaitable[T]], *arguments: object) -> T:
+        """The answer to a question about commits, which never change. Every turn asks the same ones."""
+        async with self._asking:
+            if (ask, *arguments) not in self._known:
+                self._known[ask, *arguments] = await ask(*arguments)
+        return cast(T, self._known[ask, *arguments])
+
+    async def attached(self) -> list[tuple[str, Json]]:
+        """Each attachment's name and content."""
+        listed = self.record.attachments
+        return [(one["name"], await self.once(attachments.content, self.store, one["id"])) for one in listed]
 
     async def clone(self, name: str, commit: str, *, keep: bool = False) -> Clone:
+        copied = [folder for folder in DEPENDENCIES if self._installs_into(folder)]
+        shared = [path for path in self.record.share if path not in copied]
         return await self.equipment.workspace.clone(
-            f"{self.record.id}/{name}", commit, share=self.record.share, keep=keep
+            f"{self.record.id}/{name}", commit, share=shared, copy=copied, keep=keep
         )
+
+    def _installs_into(self, folder: str) -> bool:
+        """Setup gets a copy of what would be read-only, unless the operator chose both it and the sharing."""
+        if folder in self.record.share:
+            return self.record.setup_by == "model"
+        inside = self.equipment.workspace.root / folder
+        return bool(self.record.setup) and any(Path(p).is_relative_to(inside) for p in os.get_exec_path())
 
     async def reading_clone(self, commit: str) -> Clone:
         """Turns that only read share one clone. No handle has a dot, so its name is free."""
@@ -74,10 +112,7 @@ class ActiveRun:
 
 
 def decisions(run: Run) -> Json:
-    chosen = {
-        f"{name}{by}": getattr(run, f"{name}{by}") for name in ("verify", "setup") for by in ("", "_by")
-    }
-    return copy.deepcopy({name: getattr(run, name) for name in _DECIDED} | chosen)
+    return copy.deepcopy({name: getattr(run, name) for name in _DECIDED})
 
 
 def restore(run: Run, decided: Json) -> None:

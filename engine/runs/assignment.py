@@ -1,5 +1,6 @@
 """A stage's turn: its clone, what it is told of the run, and what the run takes from it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,8 +14,11 @@ from engine.tools.tool import Context, Tool
 from engine.turn.assignment import Assignment, workspace_guide
 from engine.turn.prompt import Section
 from engine.workspace.clone import Clone
+from engine.workspace.workspace import Workspace
 from store.records import Json, Stage
 from store.table import Record
+
+_SET_ASIDE = re.compile(r"~[0-9a-f]{8,40}$")  # the second version of a file that could not be merged
 
 
 @dataclass(kw_only=True)
@@ -26,6 +30,8 @@ class StageTurn(Assignment):
     conflicts: Sequence[str] = ()
     tools: Sequence[Tool] = field(init=False)
     _own: Clone | None = None
+    _diff: str = ""  # known since a tool last had the clone
+    _warned: bool = False
 
     def __post_init__(self) -> None:
         equipment, access = self.active.equipment, KINDS[self.stage_kind].access
@@ -37,47 +43,62 @@ class StageTurn(Assignment):
         ]
 
     async def clone(self) -> Clone:
-        if self._own or self.writes:
+        self._diff = ""
+        if self.turn.base or self.writes:
             return await self._own_clone()
         return await self.active.reading_clone(self.start)
 
+    async def private_clone(self) -> Clone:
+        return await self._own_clone()
+
     async def workspace_guide(self) -> str:
         # From the snapshot: a model's edit of the guide must not instruct the seats that review it.
-        return await workspace_guide(self.active.equipment.workspace, self.active.record.base)
+        return await self.active.once(
+            workspace_guide, self.active.equipment.workspace, self.active.record.base
+        )
 
     async def context(self) -> list[Section]:
         return [*await context.of_run(self.active, self.stage, self.stage_kind, self.start), *self.sections]
 
     async def diff(self) -> str:
-        patch = (
-            await self.active.equipment.workspace.diff(self.start, await self._commit())
-            if self.writes
-            else b""
-        )
-        return patch.decode(errors="replace")
+        # An outside agent keeps the clone, and may write to it at any time.
+        if self.writes and (not self._diff or self.turn.route.get("external")):
+            patch = await self.active.equipment.workspace.diff(self._base, await self._commit())
+            self._diff = patch.decode(errors="replace")
+        return self._diff
 
     async def objection(self, submission: Json) -> str:
-        if self.conflicts and submission["outcome"] != "blocked":
-            left = await self.active.equipment.workspace.markers(await self._commit(), self.conflicts)
-            if left:
-                return f"Conflict markers remain in {', '.join(left)}. Resolve them, keeping the work of both sides."
+        workspace = self.active.equipment.workspace
+        resolving = self.conflicts and submission["outcome"] != "blocked"
+        if resolving and (left := await unresolved(workspace, await self._commit(), self.conflicts)):
+            return f"Conflicts remain in {', '.join(left)}. Resolve them, keeping the work of both sides."
         builders = context.builders(self.active, self.stage)
         for workstream in submission.get("workstreams", ()) if builders else ():
-            if context.handle_of(self.active.org, workstream["owner"]) not in builders:
-                return f"{workstream['owner']!r} does not build in this run. An owner is one of: {', '.join(builders)}."
+            if context.handle_of(self.active.org, owner := workstream["owner"]) not in builders:
+                return f"{owner!r} does not build in this run. An owner is one of: {', '.join(builders)}."
+        wanted = not (self.active.record.verify or self.active.record.verify_by or self._warned)
+        if wanted and commands.cannot_fail(submission.get("verify", "")):
+            self._warned = True  # a second such command is dropped, at no more cost
+            return "That `verify` passes whatever the code does. Give one that ends as the tests do, or none."
         return ""
 
     async def conclude(self) -> Sequence[Record]:
+        """A turn that failed keeps its clone's files for a resume, even if they will never be merged."""
         turn = self.turn
-        if self.writes and turn.base:
+        if turn.base and (self.writes or turn.status == "failed"):
             try:
                 turn.commit = await self._commit()
-                turn.wrote = [
-                    c.path for c in await self.active.equipment.workspace.changes(self.start, turn.commit)
-                ]
+                changes = await self.active.once(
+                    self.active.equipment.workspace.changes, turn.base, turn.commit
+                )
+                turn.wrote = [change.path for change in changes if self.writes]
             except Refused as refusal:
                 turn.status, turn.error_kind, turn.error = "failed", "error", str(refusal)
         return ()
+
+    @property
+    def _base(self) -> str:
+        return self.turn.base or self.start
 
     async def _commit(self) -> str:
         if not self.turn.base:
@@ -88,7 +109,7 @@ class StageTurn(Assignment):
         """`turn.base` says that the seat's clone is this turn's, so that a resume keeps what is in it."""
         turn = self.turn
         if self._own is None:
-            self._own = await self.active.clone(turn.seat, turn.commit or self.start, keep=bool(turn.base))
+            self._own = await self.active.clone(turn.seat, turn.commit or self._base, keep=bool(turn.base))
             if not turn.base:
                 turn.base = self.start
                 await self.active.store.save(turn)
@@ -101,6 +122,12 @@ class StageTurn(Assignment):
             await commands.set_up(self.active, id, self.stage.id, clone)
         ask = self.active.equipment.shell.ask
         return await ask(context, arguments) if ask else None
+
+
+async def unresolved(workspace: Workspace, commit: str, conflicts: Sequence[str]) -> list[str]:
+    """The files that still hold a marker, and the versions still set aside."""
+    aside = [p for p in conflicts if _SET_ASIDE.search(p) and await workspace.read(commit, p) is not None]
+    return [*await workspace.markers(commit, conflicts), *aside]
 
 
 def commit_message(turn_id: str) -> str:

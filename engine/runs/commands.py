@@ -1,5 +1,6 @@
 """The commands that the engine runs itself: setup and verify, each on the record."""
 
+import re
 import time
 from typing import Literal
 
@@ -10,7 +11,16 @@ from engine.workspace.clone import Clone
 from store.records import Check
 
 LONGEST_SECONDS = 1800
+# The exit status of a command line is that of its last command.
+_ALWAYS_PASSES = re.compile(
+    r"(^|[;|\n])\s*(true|:|exit 0|echo|printf|pwd|ls|head|tail|tee|cat)(\s[^;|&\n]*)?;?$"
+)
 Purpose = Literal["baseline", "setup", "verify"]
+
+
+def cannot_fail(command: str) -> bool:
+    """Such as `true`, `pytest || true` and `pytest | tail`."""
+    return bool(_ALWAYS_PASSES.search(command.strip()))
 
 
 async def finished(run: ActiveRun, id: str) -> Check | None:
@@ -24,6 +34,8 @@ async def verify(run: ActiveRun, id: str, stage_id: str, purpose: Purpose = "ver
     setup = await set_up(run, f"{id}/setup", stage_id, clone)
     if setup and setup.status == "failed":
         return setup
+    if setup and setup.chosen_by == "model":  # it may install things, but not change what is tested
+        clone = await run.clone(".verify", run.record.head)
     return await _execute(run, id, stage_id, purpose, clone)
 
 

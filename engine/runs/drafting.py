@@ -7,14 +7,15 @@ from engine.core.errors import Refused
 from engine.org.chart import Org
 from engine.org.names import fold, suggest
 from engine.org.schema import StageSpec
-from engine.runs import casting, pipelines
+from engine.runs import attachments, baseline, casting, pipelines
 from engine.runs.active import Equipment, decisions, restore
-from engine.runs.options import Options, attachment, checked_text, complete, remember
+from engine.runs.options import Options, checked_text, complete, remember
 from store.money import nanos
-from store.records import Artifact, Check, Note, Run, Stage, Turn
+from store.records import Artifact, Check, Json, Note, Run, Stage, Turn
 from store.table import Record
 
 CANCELLED = "The run was cancelled."
+_UNGATED: Json = {"when_tags": [], "unless_tags": []}
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,8 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
     org = services.org()
     options = await complete(options, org, services.store, equipment.workspace.root)
     available = pipelines.available(org)
-    asked = options.pipeline or pipelines.choose(
-        brief, empty_workspace=not await equipment.workspace.files(base)
-    )
+    empty = await equipment.workspace.is_empty(base)
+    asked = options.pipeline or pipelines.choose(brief, empty_workspace=empty)
     name = _named(asked, list(available), "pipeline")
     specs = [StageSpec(kind="build", roles=[options.builder])] if options.builder else available[name].stages
     stages = [
@@ -40,18 +40,22 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
         for position, spec in enumerate(specs, 1)
     ]
     until = options.until and _named(options.until, [stage.name for stage in stages], f"stage of {name}")
+    for stage in stages:
+        # An operator who asks to read the plan gets one, however small the job.
+        if stage.name == until and stage.spec["shipped"]:
+            stage.spec |= _UNGATED
     return Preview(replace(options, pipeline=name, until=until), stages)
 
 
 async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[Run, list[Record]]:
     services = equipment.turns.services
     org, brief = services.org(), services.secrets.clean(checked_text(brief, "brief"))
-    attachments = [await asyncio.to_thread(attachment, path) for path in options.attach]
-    if any("data" in one for one in attachments) and not any(
-        m.vision for m in (await services.models()).values()
-    ):
+    attached = [await asyncio.to_thread(attachments.read, path) for path in options.attach]
+    images = any("data" in one.value for one in attached)
+    if images and not any(model.vision for model in (await services.models()).values()):
         raise Refused(
-            "An image is attached, but none of the org's models can see. If one can, set `vision: true` on it."
+            "An image is attached, but none of the org's models can see."
+            " If one can, set `vision: true` on it."
         )
     base = await equipment.workspace.snapshot()
     planned = await preview(equipment, brief, options, base)
@@ -70,7 +74,7 @@ async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[R
         setup_by="operator" if setup else "",
         share=list(options.share or ()),
         verify_network=bool(options.network),
-        attachments=attachments,
+        attachments=[{"name": p.name, "id": one.id} for p, one in zip(options.attach, attached, strict=True)],
         until=options.until,
         origin=options.origin,
         job_of=options.job_of,
@@ -78,6 +82,7 @@ async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[R
     )
     return run, [
         *(_in_run(stage, run) for stage in planned.stages),
+        *attached,
         *([remember(org, run)] if options.remember else []),
     ]
 
@@ -87,53 +92,49 @@ async def fork(equipment: Equipment, source: Run, stage_name: str, note: str) ->
     services = equipment.turns.services
     store = services.store
     stages = await store.find(Stage, "run_id = ?", source.id)
-    name = _named(stage_name, [stage.name for stage in stages], f"stage of run {source.id}")
-    cut = next(i for i, stage in enumerate(stages) if stage.name == name)
-    if unfinished := [
-        s.name for s in stages[:cut] if s.status in ("pending", "running") or s.error == CANCELLED
-    ]:
-        raise Refused(
-            f"Run {source.id} never finished {unfinished[0]}. Fork from that stage or an earlier one."
-        )
+    cut = _fork_point(source, stages, stage_name)
+    added = [services.secrets.clean(checked_text(note, "note"))] if note.strip() else []
     run = Run(id=await store.new_id(Run), brief=source.brief, pipeline=source.pipeline, forked_from=source.id)
     for field in ("workspace", "base", "limit", "share", "verify_network", "attachments", "item"):
         setattr(run, field, getattr(source, field))
     restore(run, next((stage.before for stage in stages[cut:] if stage.before), decisions(source)))
     copies = {stage.id: _in_run(stage, run) for stage in stages[:cut]}
+    fresh = [_in_run(_unstarted(stage), run) for stage in stages[cut:]]
+    fresh[0].spec |= _UNGATED
+
     earlier = {turn.id for turn in await store.find(Turn, "run_id = ?", source.id) if turn.stage_id in copies}
-    read = [
-        n.text
-        for n in await store.find(Note, "run_id = ? AND status = 'read'", source.id)
-        if n.turn_id in earlier
-    ]
-    run.notes = [
-        *source.notes,
-        *read,
-        *([services.secrets.clean(checked_text(note, "note"))] if note.strip() else []),
-    ]
-    records: list[Record] = [*copies.values()]
-    for s in stages[cut:]:
-        fresh = Stage(
-            id="",
-            run_id="",
-            position=s.position,
-            name=s.name,
-            kind=s.kind,
-            mode=s.mode,
-            seats=s.seats,
-            spec=s.spec,
-        )
-        records.append(_in_run(fresh, run))
+    read = await store.find(Note, "run_id = ? AND status = 'read'", source.id)
+    run.notes = [*source.notes, *(one.text for one in read if one.turn_id in earlier), *added]
+
     made: list[Artifact | Check] = [
         *await store.find(Artifact, "run_id = ?", source.id),
         *await store.find(Check, "run_id = ?", source.id),
     ]
-    for one in made:
-        if one.stage_id in copies:
-            records.append(
-                replace(one, id=f"{run.id}<{one.id}", run_id=run.id, stage_id=copies[one.stage_id].id)
+    homes = {"": "", **{id: stage.id for id, stage in copies.items()}}  # the baseline belongs to no stage
+    kept = [
+        replace(one, id=f"{run.id}<{one.id}", run_id=run.id, stage_id=homes[one.stage_id])
+        for one in made
+        if one.stage_id in homes
+    ]
+    tried = [baseline.settled(run)] if any(stage.started_at for stage in stages) else []
+    return run, [*copies.values(), *fresh, *kept, *tried]
+
+
+def _fork_point(source: Run, stages: list[Stage], asked: str) -> int:
+    names = [stage.name for stage in stages]
+    cut = names.index(_named(asked, names, f"stage of run {source.id}"))
+    for stage in () if "revision" in stages[cut].spec else stages[:cut]:
+        stopped = stage.error and (stage.status == "skipped" or not stage.spec["optional"])
+        if stopped or stage.status in ("pending", "running"):
+            raise Refused(
+                f"Run {source.id} never finished {stage.name}. Fork from that stage or an earlier one."
             )
-    return run, records
+    return cut
+
+
+def _unstarted(stage: Stage) -> Stage:
+    planned = {name: getattr(stage, name) for name in ("position", "name", "kind", "mode", "seats")}
+    return Stage(id="", run_id="", spec=dict(stage.spec), **planned)
 
 
 def revision(org: Org, run: Run, stages: list[Stage], text: str) -> Stage:

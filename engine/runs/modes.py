@@ -2,24 +2,24 @@
 
 from collections.abc import Awaitable, Callable
 
+from engine.runs import context
 from engine.runs.active import StageFailed
 from engine.runs.stage import Steps, instructions
 from engine.turn.prompt import Section, bullets
 from engine.turn.submissions import Verdict
-from store.records import Turn
+from store.records import Json, Turn
 
 
 async def perform(steps: Steps) -> str:
     """A build that changes nothing fails, unless a later one still may. A resume gives it fresh turns."""
     stage, record = steps.stage, steps.run.record
-    seats = stage.seats[:1] if _small(steps) else stage.seats
-    last_build = stage.kind == "build" and not any(s.kind == "build" for s in steps.run.after(stage))
+    owes_change = stage.kind == "build" and not steps.run.builds_after(stage)
     unchanged = stage.base if "revision" in stage.spec else record.base
     workspace = steps.run.equipment.workspace
-    for attempt in range(1, stage.attempt + 1):
-        text = await MODES[stage.mode](steps, seats, str(attempt))
-        if not last_build or await workspace.tree(record.head) != await workspace.tree(unchanged):
-            if stage.kind == "build" or record.head != stage.base:
+    for attempt in steps.attempts():
+        text = await MODES[stage.mode](steps, steps.run.seats(stage), str(attempt))
+        if not owes_change or await workspace.tree(record.head) != await workspace.tree(unchanged):
+            if _owes_verify(steps):
                 await steps.verify("end")
             return text
     raise StageFailed(f"The build changed nothing. {text}".strip())
@@ -31,14 +31,14 @@ async def single(steps: Steps, seats: list[str], step: str) -> str:
 
 async def parallel(steps: Steps, seats: list[str], step: str) -> str:
     stage = steps.stage
-    planned = steps.run.record.workstreams if stage.kind == "build" and "revision" not in stage.spec else []
+    planned = _workstreams(steps, seats) if stage.kind == "build" and "revision" not in stage.spec else []
     owners = [seat for seat in seats if any(workstream["owner"] == seat for workstream in planned)]
     seats = owners or seats
 
     def task(seat: str) -> str:
         if "revision" in stage.spec:
             return instructions("revision", request=stage.spec["revision"])
-        own = bullets(workstream["task"] for workstream in planned if workstream["owner"] == seat)
+        own = bullets(w["task"] for w in planned if w["owner"] == seat and w["task"])
         others = ", ".join(f"@{other}" for other in seats if other != seat)
         parts = [
             instructions(stage.kind),
@@ -57,19 +57,19 @@ async def debate(steps: Steps, seats: list[str], step: str) -> str:
     """Everyone speaks in order, round after round, and the first seat rules. Alone, it only rules."""
     stage = steps.stage
     speeches: list[Turn] = []
+    talk = "workshop" if stage.kind == "workshop" else "debate"  # only the ruling does the stage's own job
 
-    async def speak(key: str, seat: str, title: str, task: str) -> Turn:
+    async def speak(key: str, seat: str, title: str, task: str, kind: str) -> Turn:
         heard = Section("transcript", "The discussion so far", _headed(speeches), elastic=True)
-        turn = steps.turn(f"{step}/{key}", seat, title, task, audience=seats, sections=[heard])
+        turn = steps.turn(f"{step}/{key}", seat, title, task, kind=kind, audience=seats, sections=[heard])
         return (await steps.together(f"{step}/{key}", [turn]))[0]
 
     for round in range(1, stage.spec["rounds"] + 1 if len(seats) > 1 else 0):
         for seat in seats:
             task = instructions("opening" if round == 1 else "rebuttal", stage=stage.name)
-            speeches.append(
-                await speak(f"speech{round}", seat, f"{stage.name.capitalize()}, round {round}", task)
-            )
-    return (await speak("ruling", seats[0], "Ruling", instructions(stage.kind))).artifact
+            title = f"{stage.name.capitalize()}, round {round}"
+            speeches.append(await speak(f"speech{round}", seat, title, task, talk))
+    return (await speak("ruling", seats[0], "Ruling", instructions(stage.kind), stage.kind)).artifact
 
 
 async def review_loop(steps: Steps, seats: list[str], step: str) -> str:
@@ -118,8 +118,18 @@ MODES: dict[str, Callable[[Steps, list[str], str], Awaitable[str]]] = {
 }
 
 
-def _small(steps: Steps) -> bool:
-    return bool(steps.stage.spec["shipped"]) and "small" in steps.run.record.tags
+def _owes_verify(steps: Steps) -> bool:
+    stage, record = steps.stage, steps.run.record
+    if record.verification == "failed":  # a later build was to mend it, and tags may have ruled that out
+        return stage.kind == "build" or not steps.run.builds_after(stage)
+    tested = ("head", "verify", "setup")
+    return stage.kind == "build" or any(getattr(record, name) != stage.before[name] for name in tested)
+
+
+def _workstreams(steps: Steps, seats: list[str]) -> list[Json]:
+    """One whose owner no longer builds, having left the org, goes to the first seat."""
+    builders = {*seats, *context.builders(steps.run, steps.stage), *steps.run.record.authors}
+    return [w if w["owner"] in builders else w | {"owner": seats[0]} for w in steps.run.record.workstreams]
 
 
 def _joined(turns: list[Turn]) -> str:

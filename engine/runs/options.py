@@ -1,7 +1,5 @@
 """What the operator may choose about a new run, and the defaults for the rest."""
 
-import base64
-import mimetypes
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
@@ -12,10 +10,7 @@ from store.database import Store
 from store.records import Json, Run, Setting
 
 LONGEST_BRIEF = 200_000  # characters
-LARGEST_TEXT = 1_000_000  # bytes
-LARGEST_IMAGE = 3_750_000  # bytes: 5 MB in base64, the least that a vendor takes
-_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_DEPENDENCIES = (".venv", "venv", "node_modules")
+DEPENDENCIES = (".venv", "venv", "node_modules")
 _REMEMBERED = "workspace"
 
 
@@ -40,8 +35,7 @@ class Options:
 
 async def complete(options: Options, org: Org, store: Store, root: Path) -> Options:
     configured = org.file.workspace
-    found = [] if configured.setup else [name for name in _DEPENDENCIES if (root / name).is_dir()]
-    share = configured.share if "share" in configured.model_fields_set else found
+    share = default_share(org, root)
     defaults: Json = {"verify": configured.verify, "share": share, "network": configured.network}
     kept = await store.get(Setting, _REMEMBERED)
     if kept and kept.value["org"] == configured.model_dump(mode="json"):  # a later edit of the org file wins
@@ -53,6 +47,13 @@ async def complete(options: Options, org: Org, store: Store, root: Path) -> Opti
         share=tuple(defaults["share"] if options.share is None else options.share),
         network=defaults["network"] if options.network is None else options.network,
     )
+
+
+def default_share(org: Org, root: Path) -> list[str]:
+    configured = org.file.workspace
+    if "share" in configured.model_fields_set:
+        return list(configured.share)
+    return [] if configured.setup else [name for name in DEPENDENCIES if (root / name).is_dir()]
 
 
 def remember(org: Org, run: Run) -> Setting:
@@ -72,23 +73,3 @@ def checked_text(text: str, what: str) -> str:
     if not text.strip():
         raise Refused(f"The {what} is empty.")
     return text.strip()
-
-
-def attachment(path: Path) -> Json:
-    media_type = mimetypes.guess_type(path)[0] or ("image/webp" if path.suffix.lower() == ".webp" else "")
-    most = LARGEST_IMAGE if media_type in _IMAGES else LARGEST_TEXT
-    try:
-        with path.open("rb") as file:
-            data = file.read(most + 1)
-    except OSError as error:
-        raise Refused(f"Cannot attach {path}: {error.strerror}.") from None
-    if len(data) > most:
-        raise Refused(f"Cannot attach {path}: it is larger than {most:,} bytes.")
-    if media_type in _IMAGES:
-        return {"name": path.name, "media_type": media_type, "data": base64.b64encode(data).decode()}
-    try:
-        return {"name": path.name, "text": data.decode("utf-8-sig")}
-    except UnicodeDecodeError:
-        raise Refused(
-            f"Cannot attach {path}: it is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image."
-        ) from None

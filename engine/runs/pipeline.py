@@ -1,10 +1,11 @@
 """Walking a run through its stages."""
 
+import re
 import time
 
 from engine.core.errors import Parked, Refused
 from engine.org.schema import StageSpec
-from engine.runs import baseline, casting, commands, modes
+from engine.runs import baseline, casting, commands, context, modes
 from engine.runs.active import ActiveRun, StageFailed, decisions, restore
 from engine.runs.kinds import KINDS
 from engine.runs.stage import Steps
@@ -18,7 +19,7 @@ async def walk(run: ActiveRun) -> None:
     """Returns when every stage is behind it. Raises StageFailed or Parked."""
     record = run.record
     builds = any(KINDS[stage.kind].access == "write" for stage in run.stages)
-    if builds and record.verify_by == "operator" and not any(stage.started_at for stage in run.stages):
+    if builds and record.verify and not any(stage.started_at for stage in run.stages):
         await baseline.try_verify(run)
     for stage in run.stages:
         if stage.status in ("pending", "running"):
@@ -30,11 +31,14 @@ async def walk(run: ActiveRun) -> None:
                 await run.store.save(stage)
         if stage.name == record.until:
             record.until = ""
-            raise Parked(
-                "until", f"Stopped after {stage.name}, as you asked. You may edit its artifact, then resume."
-            )
+            edit = "You may edit its artifact, then resume." if stage.status == "done" else "Resume to go on."
+            raise Parked("until", f"Stopped after {stage.name}, as you asked. {edit}")
     if record.verification == "failed":
         raise StageFailed("The work does not pass its verify command.")
+    tree = run.equipment.workspace.tree
+    built = any(s.kind == "build" and s.status == "done" for s in run.stages)
+    if built and await tree(record.head) == await tree(record.base):
+        raise StageFailed("The run was to build, and in the end it changed nothing.")
 
 
 async def _perform(run: ActiveRun, stage: Stage) -> None:
@@ -43,6 +47,7 @@ async def _perform(run: ActiveRun, stage: Stage) -> None:
         restore(record, stage.before)
     else:
         _recast(run, stage)
+        await _heed_an_edited_plan(run)
         stage.started_at, stage.base, stage.before = time.time(), record.head, decisions(record)
     stage.status, stage.error = "running", ""
     await run.store.save(stage)
@@ -55,9 +60,10 @@ async def _perform(run: ActiveRun, stage: Stage) -> None:
         restore(record, stage.before)
         await run.store.save(stage, record)
         return
+    artifacts = await _artifacts(run, stage, text)
     stage.status, stage.commit, stage.ended_at = "done", record.head, time.time()
     stage.summary = head_and_tail(text, 4 * LONGEST_SUMMARY, characters=LONGEST_SUMMARY)
-    await run.store.save(stage, *await _artifacts(run, stage, text), record)
+    await run.store.save(stage, *artifacts, record)
 
 
 def _recast(run: ActiveRun, stage: Stage) -> None:
@@ -77,35 +83,38 @@ def _recast(run: ActiveRun, stage: Stage) -> None:
         stage.seats = [seat for seat in stage.seats if seat not in gone]
 
 
+async def _heed_an_edited_plan(run: ActiveRun) -> None:
+    """Its old tasks would contradict it. Their owners, and builders that it names, work from its text."""
+    record = run.record
+    if not record.workstreams:
+        return
+    source = run.stages[record.workstreams[0]["stage"] - 1]
+    if plan := await run.store.last(Artifact, "run_id = ? AND stage_id = ? AND edited", record.id, source.id):
+        words = set(re.findall(r"[\w-]+", plan.body.casefold()))
+        named = [seat for seat in context.builders(run, source) if seat in words]
+        owners = dict.fromkeys([*(workstream["owner"] for workstream in record.workstreams), *named])
+        record.workstreams = [{"owner": owner, "task": "", "stage": source.position} for owner in owners]
+
+
 async def _artifacts(run: ActiveRun, stage: Stage, text: str) -> list[Artifact]:
     """One of the stage's own kind, and one for each file that it wrote."""
-    made = [
+    made = [(KINDS[stage.kind].artifact, stage.name, text, "")]
+    if run.record.head != stage.base:
+        for change in await run.once(run.equipment.workspace.changes, stage.base, run.record.head):
+            size = "binary" if change.binary else f"+{change.added} -{change.removed}"
+            made.append(("file", change.path, f"{change.status}, {size}", change.path))
+    return [
         Artifact(
-            id=f"{stage.id}/0",
+            id=f"{stage.id}/{n}",
             run_id=stage.run_id,
             stage_id=stage.id,
-            kind=KINDS[stage.kind].artifact,
-            title=stage.name,
-            body=text,
+            kind=kind,
+            title=title,
+            body=body,
+            path=path,
         )
+        for n, (kind, title, body, path) in enumerate(made)
     ]
-    changes = (
-        await run.equipment.workspace.changes(stage.base, stage.commit) if stage.commit != stage.base else []
-    )
-    for n, change in enumerate(changes, 1):
-        body = f"{change.status}, " + ("binary" if change.binary else f"+{change.added} -{change.removed}")
-        made.append(
-            Artifact(
-                id=f"{stage.id}/{n}",
-                run_id=stage.run_id,
-                stage_id=stage.id,
-                kind="file",
-                title=change.path,
-                body=body,
-                path=change.path,
-            )
-        )
-    return made
 
 
 async def outcome(run: ActiveRun) -> str:

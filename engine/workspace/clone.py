@@ -37,6 +37,7 @@ class Clone:
     scratch: Path  # private and writable, for HOME and temporary files
     protected: tuple[Path, ...]  # what commands must not write under `path`
     repository: Repository = field(repr=False, compare=False)
+    copied: tuple[str, ...] = ()  # dependency folders of which commands get a writable copy, from `source`
 
     @property
     def index(self) -> Path:

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -83,13 +83,7 @@ def drop_bytecode(clone: Clone) -> None:
 def stand_in(clone: Clone, env: dict[str, str]) -> None:
     """Where nothing can be mounted: copy the shared paths, and steer Python from the source to the clone."""
     source = str(clone.source)
-    for path in clone.shared:
-        copy = clone.path / path
-        with suppress(OSError):
-            copy.rmdir()  # an empty mount point
-        inside = Path(os.path.realpath(copy)).is_relative_to(clone.path)
-        if inside and os.path.exists(clone.source / path) and not os.path.lexists(copy):
-            _copy(clone, clone.source / path, copy)
+    copy_in(clone, clone.shared)
     site = clone.scratch / "site"
     if not site.exists():
         site.mkdir()
@@ -102,6 +96,17 @@ def stand_in(clone: Clone, env: dict[str, str]) -> None:
             folders.append(clone.path / folder.relative_to(source))
         folders.append(folder)
     env["PATH"] = os.pathsep.join(map(str, folders))
+
+
+def copy_in(clone: Clone, paths: Sequence[str]) -> None:
+    """Give the clone its own copy of each of the operator's paths that it lacks."""
+    for path in paths:
+        copy = clone.path / path
+        with suppress(OSError):
+            copy.rmdir()  # an empty mount point
+        inside = Path(os.path.realpath(copy)).is_relative_to(clone.path)
+        if inside and os.path.exists(clone.source / path) and not os.path.lexists(copy):
+            _copy(clone, clone.source / path, copy)
 
 
 def _copy(clone: Clone, origin: Path, copy: Path) -> None:

@@ -43,6 +43,7 @@ class Repository:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.git = Git(path).using(*_SETTINGS, GIT_DIR=path, **signed(DATE="946684800 +0000"))
+        self._trees: dict[str, str] = {}
 
     async def create(self) -> None:
         if self.path.exists():
@@ -68,10 +69,13 @@ class Repository:
         links = (part for parent in parents for part in ("-p", parent))
         commit = await self.git.line("commit-tree", *links, tree, stdin=message_bytes(message))
         await asyncio.to_thread(write_whole, ref, f"{commit}\n".encode())
+        self._trees[commit] = tree
         return commit
 
     async def tree(self, commit: str) -> str:
-        return await self.git.line("rev-parse", "--verify", f"{checked(commit)}^{{tree}}")
+        if commit not in self._trees:
+            self._trees[commit] = await self.git.line("rev-parse", "--verify", f"{checked(commit)}^{{tree}}")
+        return self._trees[commit]
 
     async def entries(self, commit: str, paths: Iterable[str]) -> dict[str, Entry]:
         return await entries(self.git, checked(commit), paths)

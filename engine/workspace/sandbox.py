@@ -57,6 +57,7 @@ class Sandbox:
         env = prepare.command_env(clone, inherited)
         with self._preparing:
             prepare.make_scratch(clone, self._secrets)
+            prepare.copy_in(clone, clone.copied)
             if _MACOS or not self._program:
                 prepare.stand_in(clone, env)
         prepare.drop_bytecode(clone)

@@ -62,7 +62,7 @@ class Walls:
                 and not path.is_relative_to(source)
                 and not any(private.is_relative_to(_real(path)) for private in kept_out)
             ),
-            _outermost(borrowed),
+            _outermost(path for path in borrowed if not _inside(path, [*map(Path, clone.copied)])),
             network,
         )
 

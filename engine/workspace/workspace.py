@@ -3,8 +3,9 @@
 import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import cached_property
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from engine.core.errors import Refused
 from engine.workspace import journal, source
@@ -18,6 +19,8 @@ from engine.workspace.merge import Merge, markers, merge
 from engine.workspace.repository import Change, Repository, checked
 
 __all__ = ["Change", "Clone", "Merge", "Workspace"]
+
+_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
 class Workspace:
@@ -42,10 +45,21 @@ class Workspace:
     async def tree(self, commit: str) -> str:
         return await self._repository.tree(commit)
 
+    async def is_empty(self, commit: str) -> bool:
+        return await self.tree(commit) == _EMPTY_TREE
+
     async def read(self, commit: str, path: str) -> bytes | None:
         return (await self._repository.read(commit, [path])).get(path)
 
-    async def clone(self, name: str, commit: str, *, share: Sequence[str] = (), keep: bool = False) -> Clone:
+    async def clone(
+        self,
+        name: str,
+        commit: str,
+        *,
+        share: Sequence[str] = (),
+        copy: Sequence[str] = (),
+        keep: bool = False,
+    ) -> Clone:
         """A clone at `commit`. With `keep`, one that was made for that commit is returned as it is."""
         repository, root, home = self._repository, self.root.resolve(), self._home(name)
         await repository.tree(commit)  # an unknown commit must not cost the clone its files
@@ -54,6 +68,7 @@ class Workspace:
             base=commit,
             source=root,
             shared=_shared(root, share),
+            copied=_shared(root, copy),
             readable=(repository.path / "objects",),
             scratch=home / "scratch",
             protected=(home / "work/.git/config", home / "work/.git/hooks"),
@@ -66,6 +81,10 @@ class Workspace:
         except OSError as error:
             raise Refused(f"The clone {name} could not be made: {error}") from error
         return clone
+
+    def cloned(self) -> list[str]:
+        """The first part of the name of every clone."""
+        return [unquote(home.name) for home in (self.state / "clones").glob("*/")]
 
     async def discard(self, prefix: str) -> None:
         """Remove the clone of this name and all under it: "12" covers "12/ben", but not "120/ben"."""
@@ -104,6 +123,14 @@ class Workspace:
         made = {step.path for step in steps}
         return [change for change in changes if change.path in made]
 
+    async def holds(self, base: str, head: str) -> bool:
+        """Whether the folder already has every change from `base` to `head`."""
+        async with self._folder_lock("The workspace could not be read") as repository:
+            try:
+                return not await plan(repository, self.root.resolve(), self.state.resolve(), base, head)
+            except Refused:
+                return False
+
     async def recover(self) -> None:
         """Roll back an apply that was interrupted."""
         if self._journal.exists():
@@ -115,7 +142,7 @@ class Workspace:
         self._check_folder()
         return await branch(self._repository, self.root.resolve(), base, head, name, message)
 
-    @property
+    @cached_property
     def _repository(self) -> Repository:
         return Repository(self.state.resolve() / "work.git")
 
