@@ -42,6 +42,7 @@ class Client:
         self._quiet = asyncio.Event()  # none of the agent's own calls is open
         self._quiet.set()
         self._bridged = asyncio.Semaphore(0)  # reports of calls that are on their way to the bridge
+        self._in_order = asyncio.Lock()  # the SDK gives each message a task of its own
         self._phase = phase
         self._model = model
         self._transcript = transcript
@@ -53,21 +54,23 @@ class Client:
         self._reports: dict[str, Report] = {}
 
     async def session_update(self, session_id: str, update: Any, **more: Any) -> None:
-        with self._stop.on_error():
-            match update:
-                case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
-                    self._transcript.write("text", text)
-                case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
-                    self._transcript.write("reasoning", text)
-                case schema.ToolCallStart() | schema.ToolCallProgress():
-                    await self._follow(update)
+        async with self._in_order:
+            with self._stop.on_error():
+                match update:
+                    case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                        self._transcript.write("text", text)
+                    case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
+                        self._transcript.write("reasoning", text)
+                    case schema.ToolCallStart() | schema.ToolCallProgress():
+                        await self._follow(update)
 
     async def request_permission(
         self, session_id: str, tool_call: Any, options: list[schema.PermissionOption], **more: Any
     ) -> schema.RequestPermissionResponse:
         wanted: tuple[str, ...] = ()
         with self._stop.on_error():
-            report = await self._follow(tool_call)
+            async with self._in_order:
+                report = await self._follow(tool_call)
             if not self._stop.asked:
                 # Never "always": the agent would keep that in its own settings, beyond this run.
                 allowed = report.call is None or await self._ask(report, report.call)
