@@ -3,8 +3,11 @@
 import asyncio
 import re
 import sqlite3
-from contextlib import closing, suppress
+import threading
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from store import schema
@@ -14,6 +17,7 @@ from store.errors import explain
 Kind = Literal["brief", "narration", "tool_call", "artifact"]
 MOST_WORDS = 16
 LONGEST_WORD = 200
+_COMMON = 500  # a short word that begins this many trigrams is found sooner by reading
 _BEFORE, _AFTER = 30, 170  # characters of a snippet, around the first word
 
 _SOURCES: dict[Kind, str] = {
@@ -51,21 +55,21 @@ async def search(store: Store, text: str, limit: int = 50) -> list[Hit]:
     """The newest records that contain every word of `text`, in any case, even inside a longer word."""
     if not (words := words_of(text)):
         return []
-    # A connection of its own holds up no other read, and can be stopped when the operator types on.
-    connection = sqlite3.connect(store.path, timeout=schema.LOCK_WAIT_SECONDS, check_same_thread=False)
+    unwanted = threading.Event()
     try:
-        return await asyncio.to_thread(_search, connection, words, limit)
-    except asyncio.CancelledError:
-        with suppress(sqlite3.ProgrammingError):  # it had just finished
-            connection.interrupt()
-        raise
+        return await asyncio.to_thread(_search, store.path, words, limit, unwanted)
     except sqlite3.Error as error:
         raise explain(error, store.path) from error
+    finally:
+        unwanted.set()
 
 
-def _search(connection: sqlite3.Connection, words: list[str], limit: int) -> list[Hit]:
+def _search(path: Path, words: list[str], limit: int, unwanted: threading.Event) -> list[Hit]:
+    """A connection of its own holds up no other read, and stops when the operator types on."""
     hits = []
-    with closing(connection):
+    with closing(sqlite3.connect(path, timeout=schema.LOCK_WAIT_SECONDS)) as connection:
+        connection.set_progress_handler(unwanted.is_set, 20_000)
+        connection.text_factory = partial(bytes.decode, errors="replace")  # JSON can spell half a character
         connection.execute("BEGIN")  # one view, though a batch is indexed meanwhile
         for kind, source in _SOURCES.items():
             for row, text in _matches(connection, kind, words, limit):
@@ -107,10 +111,11 @@ def _query(connection: sqlite3.Connection, kind: Kind, words: list[str]) -> str:
         if len(word) < 3 and (not word.isascii() or (len(word) == 2 and not terms)):
             start = word.lower()
             trigrams = connection.execute(
-                f"SELECT term FROM {kind}_trigrams WHERE term >= ? AND term <= ?",
+                f"SELECT term FROM {kind}_trigrams WHERE term >= ? AND term <= ? LIMIT {_COMMON}",
                 (start, start + "\U0010ffff"),
-            )
-            terms.append(f"({' OR '.join(_quoted(term) for (term,) in [*trigrams, (word.ljust(3),)])})")
+            ).fetchall()
+            if len(trigrams) < _COMMON:  # the padded word keeps the list from being empty
+                terms.append(f"({' OR '.join(_quoted(t) for (t,) in [*trigrams, (word.ljust(3),)])})")
     return " AND ".join(dict.fromkeys(terms))
 
 
@@ -121,4 +126,5 @@ def _quoted(trigram: str) -> str:
 def _snippet(text: str, word: str) -> str:
     at = max(0, text.lower().find(word.lower()))
     start, end = max(0, at - _BEFORE), at + _AFTER
+    start = max(start, text.find(" ", start, at)) if start else 0
     return "…" * bool(start) + " ".join(text[start:end].split()) + "…" * bool(text[end : end + 3].strip())

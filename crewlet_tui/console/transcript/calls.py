@@ -40,9 +40,9 @@ def draw_call(width: int, call: ToolCall, open: bool, glyph: Span, state: Span) 
         glyph = STATES[call.status]
         timed = duration(call.seconds) if call.started_at else ""
         state = (call.status, "warning") if failed and call.status != "error" else (timed, "muted")
-    name = (f" {headline(call.name, 64)} ", "bold error" if call.status == "error" else "bold")
+    name = (f" {headline(call.name, 64)}  ", "bold error" if call.status == "error" else "bold")
     changes = _changes(call.diff)
-    right = [*changes, *[(" ", "")] * bool(changes), state] if width >= 60 or not changes else changes
+    right = [*changes, *[("  ", "")] * bool(changes), state] if width >= 60 or not changes else changes
     head = spread([arrow(open), glyph, name, (summary(call.name, arguments), "")], right, width - 3)
     if open:
         body = list(_unfolded(call, arguments, room))

@@ -20,7 +20,7 @@ from store.money import dollars
 from store.records import Note, Phase, Round, Turn
 
 MARGIN = "     "  # under a round's number
-_ROOMY = 72  # from this width on, narration keeps clear of the column of times and costs
+_ROOMY = 90  # from this width on, narration keeps clear of the column of times and costs
 _FIGURES = 19
 _ENDINGS = {
     "exhausted": "It used all its rounds without submitting.",
@@ -109,7 +109,7 @@ def draw_note(width: int, note: Note) -> list[Line]:
 def draw_aside(width: int, phase: Phase, open: bool, glyph: Span, gist: str, right: str) -> list[Line]:
     """A worker, a judge or a summary, in one line."""
     name = f"worker {headline(phase.title, 64)}" if phase.kind == "worker" else phase.kind
-    left = [arrow(open), glyph, (f" {name} ", "bold"), (headline(gist), "muted")]
+    left = [arrow(open), glyph, (f" {name}  ", "bold"), (headline(gist), "muted")]
     margin = MARGIN if phase.kind == "worker" else "   "
     return indent([spread(left, [(right, "muted")], width - len(margin))], margin)
 

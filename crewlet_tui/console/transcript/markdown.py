@@ -35,8 +35,10 @@ _CODE = {
 def markdown(text: str, width: int) -> list[Line]:
     """Laid out piece by piece, so that text which grows at its end costs only its last piece."""
     lines: list[Line] = []
-    for piece, joined in _pieces(text):
-        lines += [[]] * bool(lines and not joined) + _piece(piece, width)
+    pieces = list(_pieces(text))
+    for at, (piece, joined) in enumerate(pieces, 1):
+        lay_out = _piece if at == len(pieces) else _finished_piece
+        lines += [[]] * bool(lines and not joined) + lay_out(piece, width)
     return lines
 
 
@@ -66,11 +68,13 @@ def _parser() -> "MarkdownIt":
     return parser.disable(["entity", "reference", "image"])
 
 
-@lru_cache(maxsize=256)
 def _piece(text: str, width: int) -> list[Line]:
     from markdown_it.tree import SyntaxTreeNode
 
     return _blocks(SyntaxTreeNode(_parser().parse(clean(text))), width)
+
+
+_finished_piece = lru_cache(maxsize=1024)(_piece)
 
 
 def _blocks(parent: "Node", width: int, spaced: bool = True) -> list[Line]:

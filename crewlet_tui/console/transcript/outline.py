@@ -69,7 +69,7 @@ class Outline:
     def _opening(self) -> Iterator[Block]:
         turn = self.turn
         open = self.folds.get("task", False)
-        facts = ("", ("Task", "bold"), f" {turn.title or turn.task}", turn.task, open)
+        facts = ("", ("Task ", "bold"), turn.title or turn.task, turn.task, open)
         yield Block("task", entries.draw_folded, facts, open, source=partial(str, turn.task))
         if turn.route:
             route = (turn.route.get("model", ""), turn.route.get("reason", ""))

@@ -49,6 +49,7 @@ class TurnPane(BlockView):
         """`round_id` may be a tool call's too. Without it the pane follows the turn's end."""
         if turn_id != self.turn_id:
             self.turn_id, self.transcript, self.folds, self._inbox = turn_id, None, {}, []
+        self.folds[round_id] = True  # what a search found may be behind the fold
         self._jump(round_id)
 
     def feed(self, event: Event) -> None:
@@ -127,7 +128,7 @@ class TurnPane(BlockView):
 
     def drawn(self) -> None:
         self._retitle()
-        if self._moving:
+        if self._moving and self.size:
             self.redraw_soon()
         transcript, sight = self.transcript, self.in_sight
         if transcript is None or self._centre is not None:

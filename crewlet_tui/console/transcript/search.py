@@ -42,7 +42,7 @@ def _draw_hit(width: int, hit: Hit, words: list[str]) -> list[Line]:
         [(piece, "bold underline warning" * (at % 2)) for at, piece in enumerate(pieces)], width - 2
     )
     second = [shorten([span for line in rest for span in (*line, (" ", ""))], width - 2)] * bool(rest)
-    return [spread(head, [(when, "muted")], width), *indent([first, *second])]
+    return [spread(head, [(when, "muted")], width), *indent([first, *second]), []]
 
 
 class Results(BlockView, can_focus=False):

@@ -1,4 +1,4 @@
-"""A scrolling list of blocks with a cursor, folds and text selection. A frame costs only its lines."""
+"""A scrolling list of blocks with a cursor and folds, laid out off the event loop."""
 
 import asyncio
 import time
@@ -6,49 +6,27 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import ClassVar
 
-from rich.segment import Segment
-from rich.style import Style
 from textual import events, work
 from textual.geometry import Size
-from textual.scroll_view import ScrollView
-from textual.selection import Selection
-from textual.strip import Strip
 
 from crewlet_tui.console.actions import Action
 from crewlet_tui.console.transcript.block import Block, Folds
-from crewlet_tui.console.transcript.lines import Line, cut, indent, text_of
+from crewlet_tui.console.transcript.canvas import Canvas
+from crewlet_tui.console.transcript.lines import Line, indent
 from crewlet_tui.console.wired import console_of
 from crewlet_tui.literal import literal
 
 REPAINT_SECONDS = 0.15
 NEST = "     ┊ "
-_TONES = ("muted", "faint", "accent", "success", "warning", "error", "keyword", "string", "code", "cursor")
 
 
 def _nothing_there(view: "BlockView") -> str:
     return "" if view.current else "There is nothing here yet."
 
 
-class BlockView(ScrollView, can_focus=True, inherit_bindings=False):
+class BlockView(Canvas):
     """A subclass supplies `outline`, and calls `redraw` when that would differ."""
 
-    COMPONENT_CLASSES: ClassVar[set[str]] = {f"tone--{tone}" for tone in _TONES}
-    DEFAULT_CSS = """
-    BlockView {
-        overflow-x: hidden;
-        scrollbar-gutter: stable;
-        & > .tone--muted { color: $muted; }
-        & > .tone--faint { color: $line; }
-        & > .tone--accent { color: $primary; }
-        & > .tone--success { color: $state-done; }
-        & > .tone--warning { color: $state-needs; }
-        & > .tone--error { color: $state-error; }
-        & > .tone--keyword { color: $state-thinking; }
-        & > .tone--string { color: $state-done; }
-        & > .tone--code { color: $state-working; }
-        & > .tone--cursor { background: $panel; }
-    }
-    """
     ACTIONS: ClassVar[tuple[Action, ...]] = (
         Action("enter,space", "fold", "Fold or unfold", hidden=lambda view: not view.current),
         Action("c", "copy", "Copy the selection, or what the cursor is on", _nothing_there, footer=False),
@@ -64,17 +42,15 @@ class BlockView(ScrollView, can_focus=True, inherit_bindings=False):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.blocks: list[Block] = []
-        self.lines: list[Line] = []
         self.folds: Folds = {}
         self.cursor = ""  # a block's key. Without one, the view keeps to its end
         self._starts = [0]  # each block's first line, and then the number of lines
         self._places: dict[str, int] = {}
-        self._width = 0
+        self._width = 80
         self._reveal = False
         self._stale = self._drawing = self._scrolling = False
         self._pause = REPAINT_SECONDS
         self._timer: asyncio.TimerHandle | None = None
-        self._styles: dict[str, Style] = {}
 
     async def outline(self) -> list[Block]:
         raise NotImplementedError
@@ -86,18 +62,9 @@ class BlockView(ScrollView, can_focus=True, inherit_bindings=False):
         """The operator has moved or scrolled to the end."""
 
     @property
-    def lit(self) -> bool:
-        return self.has_focus
-
-    @property
-    def busy(self) -> bool:
-        """Whether a redraw is under way or due."""
-        return self._drawing or self._timer is not None
-
-    @property
     def current(self) -> Block | None:
-        if self.cursor in self._places:
-            return self.blocks[self._places[self.cursor]]
+        if self.cursor:
+            return self.blocks[self._places[self.cursor]] if self.cursor in self._places else None
         return next((block for block in reversed(self.blocks) if block.stop), None)
 
     @property
@@ -129,10 +96,11 @@ class BlockView(ScrollView, can_focus=True, inherit_bindings=False):
     @work(group="draw")
     async def _draw(self) -> None:
         try:
-            while self._stale and (width := self.scrollable_content_region.width - 2) > 0:
+            while self._stale:
                 self._stale, began = False, time.monotonic()
                 reveal, self._reveal = self._reveal, False
                 blocks = await self.outline()
+                width = max(20, self.scrollable_content_region.width - 2) if self.size else self._width
                 laid = [self._laid(block) if width == self._width else None for block in blocks]
                 if None in laid:
                     laid = await asyncio.to_thread(_lay_out, blocks, laid, width)
@@ -149,7 +117,6 @@ class BlockView(ScrollView, can_focus=True, inherit_bindings=False):
     def _swap(self, blocks: list[Block], laid: list[list[Line]], width: int, reveal: bool) -> None:
         """What the operator is reading stays where it is, whatever comes or goes above it."""
         top, height, marked = self.scroll_offset.y, self.size.height, self._marked()
-        was_empty = not self.current
         before = self.lines[top : top + height]
         anchors = [(block.key, top - self._span(block)[0]) for block in self.in_sight]
         self.blocks, self._width = blocks, width
@@ -160,7 +127,9 @@ class BlockView(ScrollView, can_focus=True, inherit_bindings=False):
         self._scroll(next(kept, top) if self.cursor else len(self.lines))
         if reveal and self.cursor in self._places:
             self._bring(self.blocks[self._places[self.cursor]])
-        if was_empty != (not self.current):
+        if self.cursor and self.cursor not in self._places and not self._stale:  # its block has gone
+            self.cursor = next((block.key for block in reversed(self.in_sight) if block.stop), self.cursor)
+        if bool(marked) != bool(self._marked()):
             self.refresh_bindings()
         after = self.lines[top : top + height]
         if top != self.scroll_offset.y or marked != self._marked() or len(before) != len(after):
@@ -202,7 +171,7 @@ class BlockView(ScrollView, can_focus=True, inherit_bindings=False):
 
     def action_move(self, step: int) -> None:
         if (block := self.current) is None:
-            return None
+            return
         (start, end), top = self._span(block), self.scroll_offset.y
         at = self._places[block.key]
         beyond = self.blocks[at + 1 :] if step > 0 else self.blocks[:at][::-1]
@@ -275,50 +244,6 @@ class BlockView(ScrollView, can_focus=True, inherit_bindings=False):
 
     def on_unmount(self) -> None:
         self._stop_timer()
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._styles = {}
-
-    def get_selection(self, selection: Selection) -> tuple[str, str]:
-        spans = ((line, selection.get_span(y)) for y, line in enumerate(self.lines))
-        return "\n".join(
-            text_of(cut(line, *_bounds(line, span))).rstrip() for line, span in spans if span
-        ), "\n"
-
-    def selection_updated(self, selection: Selection | None) -> None:
-        self.refresh()
-
-    def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y
-        width = self.scrollable_content_region.width
-        if y >= len(self.lines):
-            return Strip.blank(width, self.rich_style)
-        line, marked = self.lines[y], self._marked()
-        ground = " cursor" if y == marked.start and marked and self.lit else ""
-        if (selection := self.text_selection) and (span := selection.get_span(y)):
-            start, end = _bounds(line, span)
-            chosen = [(text, f"{tone} reverse") for text, tone in cut(line, start, end)]
-            line = [*cut(line, 0, start), *chosen, *cut(line, end, len(text_of(line)))]
-        bar = Segment("▎" if y in marked else " ", self._style(("accent" if self.lit else "muted") + ground))
-        body = Strip([Segment(text, self._style(tone + ground)) for text, tone in line]).apply_offsets(0, y)
-        return Strip([bar, *body]).adjust_cell_length(width, self._style(ground))
-
-    def _style(self, tones: str) -> Style:
-        if tones not in self._styles:
-            style = self.rich_style
-            for tone in tones.split():
-                if tone not in _TONES:
-                    style += Style.parse(tone)
-                    continue
-                themed = self.get_component_rich_style(f"tone--{tone}")
-                style += Style(bgcolor=themed.bgcolor) if tone == "cursor" else Style(color=themed.color)
-            self._styles[tones] = style
-        return self._styles[tones]
-
-
-def _bounds(line: Line, span: tuple[int, int]) -> tuple[int, int]:
-    return span[0], len(text_of(line)) if span[1] == -1 else span[1]
 
 
 def _lay_out(blocks: list[Block], laid: list[list[Line] | None], width: int) -> list[list[Line] | None]:
