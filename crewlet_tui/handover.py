@@ -167,7 +167,6 @@ async def _request_id(crew: "Crew", ref: str) -> str:
 
 
 async def _send(crew: "Crew", command: Json) -> Json:
-    await crew.open_office(schedules=False)
     mail = await crew.send(command["seat"], command["text"], command["source"], command["thread"])
     parked = await crew.office.idle()
     replies = [

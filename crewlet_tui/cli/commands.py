@@ -97,7 +97,7 @@ _command(
     parsing.CONSOLE,
     "Open the console. The word `console` may be left out, and no ORG is the bundled crew.",
     _optional("org", ""),
-    Option(["--brief"], metavar="TEXT", default="", help="Start this brief at once."),
+    Option(["--brief"], metavar="TEXT", help="Start this brief at once."),
     _flag("--demo", "Watch a scripted model work on a scratch project."),
     *NEW_RUN,
     _budget("The run's limit, as 5, 0.50 or '$5'."),

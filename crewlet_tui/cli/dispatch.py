@@ -1,11 +1,11 @@
 """From a parsed command to the function that does it, and from its ending to an exit status."""
 
 import asyncio
-import importlib
 import inspect
 import logging
 import sys
 from collections.abc import Coroutine
+from importlib import import_module
 from typing import Any
 
 from crewlet_tui.cli import exits, signals
@@ -21,14 +21,16 @@ def dispatch(module: str, name: str, values: dict[str, Any]) -> int:
         values["place"] = Place(values.pop("org") or BUNDLED, values.pop("workspace"), values.pop("state"))
     logging.lastResort = logging.NullHandler()  # the log is a file in the state folder, never the terminal
     try:
-        ending = getattr(importlib.import_module(f"crewlet_tui.cli.{module}"), name)(out=out, **values)
+        for what in ("brief", "text"):
+            if values.get(what) is not None:  # before the event loop, so that ctrl+c ends a wait for input
+                from crewlet_tui.cli.inputs import typed
+
+                values[what] = typed(values[what], what)
+        ending = getattr(import_module(f"crewlet_tui.cli.{module}"), name)(out=out, **values)
         status = (asyncio.run(_stoppable(ending)) if inspect.iscoroutine(ending) else ending) or exits.DONE
     except (Refused, StoreError, OSError) as error:
         status = exits.MISUSED if isinstance(error, exits.Misuse) else exits.FAILED
-        named = isinstance(error, OSError) and error.filename
-        message = (
-            f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and named else str(error)
-        )
+        message = _explained(error)
         out.warn(message)
         out.data({"type": "error", "error": message, "exit_status": status})
     except (KeyboardInterrupt, asyncio.CancelledError):
@@ -44,3 +46,9 @@ def dispatch(module: str, name: str, values: dict[str, Any]) -> int:
 async def _stoppable(work: Coroutine[Any, Any, int | None]) -> int | None:
     signals.cancel_on_signal()
     return await work
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}."
+    return str(error)

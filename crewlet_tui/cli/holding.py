@@ -29,7 +29,7 @@ _CHANGEOVER_SECONDS = 20
 async def headless(
     place: Place, out: Output, approve: frozenset[str], *, patient: bool = False
 ) -> AsyncIterator["Crew"]:
-    """The engine, with its events printed. With no terminal to ask on, only a `patient` one waits for answers."""
+    """The engine, with its events printed. With no terminal, only a `patient` one waits for answers."""
     from engine.models.catalogue import missing_keys
 
     launch = await place.launch(approve)

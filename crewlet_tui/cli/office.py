@@ -4,8 +4,8 @@ import asyncio
 
 from crewlet_tui.cli import exits, report
 from crewlet_tui.cli.holding import headless, reach
-from crewlet_tui.cli.output import Output, indented
-from crewlet_tui.cli.place import Place, typed
+from crewlet_tui.cli.output import Output, counted, indented
+from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import say_requests
 from crewlet_tui.handover import EngineStopped, perform
 from store.records import Approval, Json
@@ -14,7 +14,7 @@ from store.records import Approval, Json
 async def send(
     out: Output, place: Place, handle: str, text: str, source: str, thread: str, approve: frozenset[str]
 ) -> int:
-    command = {"do": "send", "seat": place.handle(handle), "text": typed(text, "message")}
+    command = {"do": "send", "seat": place.handle(handle), "text": text}
     command |= {"source": source, "thread": thread}
 
     async def alone() -> Json:
@@ -46,8 +46,15 @@ async def send(
 
 async def serve(out: Output, place: Place, approve: frozenset[str]) -> None:
     async with headless(place, out, approve, patient=True) as crew:
-        await crew.open_office(schedules=True)
-        armed = crew.office.armed()
-        out.say(f"{crew.org.name} is up. Ctrl+C stops it.", "bold")
+        armed = [
+            {"owner": one.owner, "name": one.name, "cron": one.cron, "next_at": one.next_at}
+            for one in crew.office.armed()
+        ]
+        out.data({"type": "serving", "name": crew.org.name, "armed": armed})
+        out.say(f"{crew.org.name} is up, with {counted(len(armed), 'schedule')}. Ctrl+C stops it.", "bold")
+        for one in crew.office.armed():
+            out.say(f"  {one.owner} {one.name} ({one.cron}), next at {when(one.next_at)}")
+        out.say(f"Answer its requests from anywhere: {place.command('approve')}")
         say_requests(out, place, await crew.needs.open())
+        await crew.open_office(schedules=True)
         await asyncio.Future()

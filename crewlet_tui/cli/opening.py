@@ -14,7 +14,7 @@ from engine.runs.options import Options
 def console(
     out: Output,
     place: Place,
-    brief: str,
+    brief: str | None,
     demo: bool,
     approve: frozenset[str],
     budget: Decimal | None,
@@ -26,7 +26,7 @@ def console(
     from crewlet_tui.console.app import run_console
 
     if launch:
-        return run_console(launch, brief, Options(budget=budget, **chosen))
+        return run_console(launch, brief or "", Options(budget=budget, **chosen))
     from crewlet_tui import demo as scripted
 
     with scripted.launch() as opening:

@@ -96,6 +96,11 @@ class Output:
             for piece in held:
                 self._queue.put(piece)
 
+    def gist(self, text: str, most: int = 100) -> str:
+        """One line. It is masked before it is cut, so that no part of a secret is left."""
+        line = " ".join(self.clean(text)[: 4 * most].split())
+        return line if len(line) <= most else line[: most - 1] + "…"
+
     def _shown(self, text: str) -> str:
         return literal(self.clean(text))
 
@@ -130,12 +135,7 @@ def _encoded(stream: TextIO, text: str) -> bytes:
 
 def indented(text: str, by: str = "    ") -> str:
     """So that no line of a model's can pass for one of ours."""
-    return by + text.strip("\n").replace("\n", f"\n{by}")
-
-
-def gist(text: str, most: int = 100) -> str:
-    line = " ".join(text[: 4 * most].split())
-    return line if len(line) <= most else line[: most - 1] + "…"
+    return "\n".join(line and by + line for line in text.strip("\n").split("\n"))
 
 
 def joined(parts: Iterable[object]) -> str:

@@ -1,7 +1,6 @@
 """The org file, the workspace and the state folder that a command was given."""
 
 import shlex
-import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -98,23 +97,3 @@ class Place:
         for option, path in (("--workspace", self.typed_workspace), ("--state", self.typed_state)):
             words += [option, str(path)] if path else []
         return shlex.join(words)
-
-
-def typed(text: str, what: str) -> str:
-    """Text from the command line, or from standard input if it is `-`."""
-    from engine.runs.options import LONGEST_BRIEF, checked_text
-
-    if text == "-":
-        content = sys.stdin.buffer.read(4 * LONGEST_BRIEF + 4)
-        if len(content) > 4 * LONGEST_BRIEF:
-            raise Misuse(f"The {what} is longer than the limit of {LONGEST_BRIEF:,} characters.")
-        text = decoded(content, what)
-    with as_misuse():
-        return checked_text(text, what)
-
-
-def decoded(content: bytes, what: str) -> str:
-    try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise Misuse(f"The {what} is not UTF-8 text.") from None

@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 
-from crewlet_tui.cli.output import Output, gist, indented, joined
+from crewlet_tui.cli.output import Output, indented, joined
 from engine.core.events import Activity, Delta, Event, Notice, OrgReloaded
 from store.money import dollars
 from store.records import Approval, Charge, Check, Note, Round, Run, Stage, ToolCall, Turn
@@ -17,7 +17,7 @@ Line = tuple[str, str]  # text and colour
 
 class Progress:
     def __init__(self, out: Output) -> None:
-        self._out = out
+        self._out, self._gist = out, out.gist
         self._statuses: dict[tuple[str, str], str] = {}
         self._seats: dict[str, str] = {}  # by turn
         self._doing: dict[str, str] = {}  # by turn, or by check
@@ -50,22 +50,22 @@ class Progress:
             case Stage(status="running"):
                 return f"▸ {event.name}: {', '.join(f'@{seat}' for seat in event.seats)}", "bold"
             case Turn():
-                return _turn(event)
+                return self._turn(event)
             case Round() if event.text.strip():
-                return f"{who} {gist(self._out.clean(event.text), 300)}", ""
+                return f"{who} {self._gist(event.text, 300)}", ""
             case ToolCall() if not (event.name.startswith("submit_") and event.status == "ok"):
                 return self._call(who, event)
-            case Check():
-                return _check(event)
+            case Check() if not (event.status == "running" and self._out.live):
+                return self._check(event)
             case Note():
-                return f"  ➜ note to @{event.seat}, {event.status}: {gist(event.text)}", "cyan"
+                return f"  ➜ note to @{event.seat}, {event.status}: {self._gist(event.text)}", "cyan"
             case Approval():
                 asker = f"@{event.seat} " if event.seat else ""
                 state = "needs you" if event.status == "open" else event.status
-                return f"  ◆ {asker}{state} ({event.id}, {event.kind}): {gist(event.subject)}", "yellow"
+                return f"  ◆ {asker}{state} ({event.id}, {event.kind}): {self._gist(event.subject)}", "yellow"
             case Activity(state="waiting"):
                 seconds = f" ({max(0, event.until - time.time()):.0f} s)" if event.until else ""
-                return f"{who} waits{seconds}: {gist(event.text, 300)}", "yellow"
+                return f"{who} waits{seconds}: {self._gist(event.text, 300)}", "yellow"
             case Notice():
                 return f"! {indented(event.text).lstrip()}", "red" if event.level == "error" else "yellow"
             case OrgReloaded():
@@ -75,10 +75,34 @@ class Progress:
     def _call(self, who: str, call: ToolCall) -> Line | None:
         if call.status in ("pending", "running"):
             return None
-        what = f"{call.name} {gist(self._out.clean(_subject(call)), 80)}".strip()
+        what = f"{call.name} {self._gist(_subject(call), 80)}".strip()
         if call.status == "ok":
             return f"{who} ✓ {what}", "dim"
-        return f"{who} ✗ {what}: {gist(self._out.clean(call.result), 160) or call.status}", "red"
+        return f"{who} ✗ {what}: {self._gist(call.result, 160) or call.status}", "red"
+
+    def _turn(self, turn: Turn) -> Line | None:
+        who = f"  @{turn.seat}"
+        if turn.status == "running" and not turn.run_id:
+            return f"▸ @{turn.seat}: {self._gist(turn.title)}", "bold"
+        if turn.status == "done":
+            outcome = "" if turn.outcome in ("", "delivered") else f" ({turn.outcome})"
+            return (
+                f"{who} finished{outcome}: {self._gist(turn.summary or turn.artifact or turn.title, 300)}",
+                "green",
+            )
+        if turn.status == "failed":
+            return f"{who} failed ({turn.error_kind}): {self._gist(turn.error, 300)}", "red"
+        return (f"{who} is parked ({turn.parked_for})", "yellow") if turn.status == "parked" else None
+
+    def _check(self, check: Check) -> Line:
+        purpose = "verify, before any change," if check.purpose == "baseline" else check.purpose
+        line = f"  {purpose} {check.status}: {self._gist(check.command)}"
+        if check.status == "failed" and check.purpose != "baseline":
+            ending = "\n".join(
+                self._gist(line, 200) for line in check.output.strip().splitlines()[-_FAILING_LINES:]
+            )
+            return f"{line}\n{indented(ending)}".rstrip(), "red"
+        return line, "green" if check.status == "passed" else "dim"
 
     def _follow(self, event: Event) -> None:
         match event:
@@ -110,27 +134,6 @@ class Progress:
         spent = self._spent and f"{dollars(self._spent)} so far"
         self._out.status(f"{spinner} {joined([spent, *self._doing.values(), saying])}")
         asyncio.get_running_loop().call_later(_FRAME_SECONDS, self._draw)
-
-
-def _turn(turn: Turn) -> Line | None:
-    who = f"  @{turn.seat}"
-    if turn.status == "running" and not turn.run_id:
-        return f"▸ @{turn.seat}: {gist(turn.title)}", "bold"
-    if turn.status == "done":
-        outcome = "" if turn.outcome in ("", "delivered") else f" ({turn.outcome})"
-        return f"{who} finished{outcome}: {gist(turn.summary or turn.artifact or turn.title, 300)}", "green"
-    if turn.status == "failed":
-        return f"{who} failed ({turn.error_kind}): {gist(turn.error, 300)}", "red"
-    return (f"{who} is parked ({turn.parked_for})", "yellow") if turn.status == "parked" else None
-
-
-def _check(check: Check) -> Line:
-    purpose = "verify, before any change" if check.purpose == "baseline" else check.purpose
-    line = f"  {purpose}: {gist(check.command)}: {check.status}"
-    if check.status == "failed" and check.purpose != "baseline":
-        ending = "\n".join(gist(line, 200) for line in check.output.strip().splitlines()[-_FAILING_LINES:])
-        return f"{line}\n{indented(ending)}".rstrip(), "red"
-    return line, "green" if check.status == "passed" else "dim"
 
 
 def _subject(call: ToolCall) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from crewlet_tui.cli import report
-from crewlet_tui.cli.output import Output, gist, indented, joined
+from crewlet_tui.cli.output import Output, indented, joined
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import when
 from store import reports
@@ -20,7 +20,7 @@ async def runs(out: Output, place: Place, limit: int | None) -> None:
         out.say(f"No runs yet. Start one: {place.command('run', 'YOUR BRIEF')}")
         return
     rows = [
-        [run.id, when(run.created_at), run.status, run.verification, spend.text, gist(run.brief, 60)]
+        [run.id, when(run.created_at), run.status, run.verification, spend.text, out.gist(run.brief, 60)]
         for run, spend in listed
     ]
     out.table([["RUN", "STARTED", "STATUS", "VERIFICATION", "SPEND", "BRIEF"], *rows])

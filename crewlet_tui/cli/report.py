@@ -2,7 +2,7 @@
 
 import math
 
-from crewlet_tui.cli.output import Output, counted, gist, indented, joined
+from crewlet_tui.cli.output import Output, counted, indented, joined
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import MARKS, say_requests
 from store.money import dollars, usd
@@ -92,7 +92,9 @@ def say_stages(out: Output, detail: RunDetail) -> None:
         out.say(joined([f"{mark} {stage.name}", status, turns and detail.spend_of(stage).text]), colour)
         for turn in turns:
             ending = joined([turn.id, _turn_status(detail, turn), turn.error_kind])
-            out.say(f"    @{turn.seat} {turn.title} ({ending}) {gist(turn.error or turn.summary)}".rstrip())
+            out.say(
+                f"    @{turn.seat} {turn.title} ({ending}) {out.gist(turn.error or turn.summary)}".rstrip()
+            )
 
 
 def _stage_status(detail: RunDetail, stage: Stage) -> str:

@@ -1,7 +1,6 @@
 """`diff`, `apply`, `undo`, `edit` and `export`: what becomes of a run's result. None needs the engine."""
 
-import sys
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -9,9 +8,10 @@ from typing import Literal
 
 import click
 
-from crewlet_tui.cli.exits import Misuse, as_misuse
+from crewlet_tui.cli.exits import as_misuse
+from crewlet_tui.cli.inputs import read
 from crewlet_tui.cli.output import Output
-from crewlet_tui.cli.place import Place, decoded
+from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import say_changes
 from engine.core.errors import Refused
 from engine.runs.results import Results
@@ -64,24 +64,21 @@ def _say_changed(out: Output, run: Run, verb: str, changes: Sequence[Change]) ->
     say_changes(out, verb, changes)
 
 
-async def edit(out: Output, place: Place, ref: str, stage: str, file: Path | None) -> None:
+def edit(out: Output, place: Place, ref: str, stage: str, file: Path | None) -> Coroutine[None, None, None]:
+    return _edit(out, place, ref, stage, read(file) if file else None)
+
+
+async def _edit(out: Output, place: Place, ref: str, stage: str, body: str | None) -> None:
     async with _opened(place, ref) as (results, run):
         with as_misuse():
             artifact = await results.artifact(run, stage)
         before = artifact.body
-        await results.edit(artifact, _read(file) if file else _from_editor(before))
+        await results.edit(artifact, _from_editor(before) if body is None else body)
     edited = artifact.body != before
     out.data({"id": run.id, "stage": artifact.title, "edited": edited})
     out.say(f"The artifact of {artifact.title} is {'now your version' if edited else 'unchanged'}.")
     if run.status == "paused":
         out.say(f"Go on: {place.command('resume', run.id)}")
-
-
-def _read(file: Path) -> str:
-    try:
-        return decoded(sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes(), f"file {file}")
-    except OSError as error:
-        raise Misuse(f"Cannot read {file}: {error.strerror}.") from None
 
 
 def _from_editor(text: str) -> str:

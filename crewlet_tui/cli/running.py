@@ -11,7 +11,7 @@ from crewlet_tui.cli import exits, report, steering
 from crewlet_tui.cli.exits import as_misuse
 from crewlet_tui.cli.holding import headless
 from crewlet_tui.cli.output import Output
-from crewlet_tui.cli.place import Place, typed
+from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import say_changes
 from engine.core.errors import Refused
 from engine.runs.options import Options
@@ -90,7 +90,6 @@ async def run(
 ) -> int:
     job = Job(**given)
     options = Options(pipeline=pipeline, budget=job.budget, verify=verify, attach=attach, until=until)
-    brief = typed(brief, "brief")
 
     async def begin(crew: "Crew") -> Run:
         with as_misuse():
@@ -111,7 +110,7 @@ async def resume(ref: str, **given: Any) -> int:
 
 async def revise(ref: str, text: str, **given: Any) -> int:
     job = Job(**given)
-    found, text = await _find(job, ref), typed(text, "revision")
+    found = await _find(job, ref)
     return await job.drive(lambda crew: crew.revise(found.id, text, job.budget))
 
 

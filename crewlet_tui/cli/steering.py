@@ -5,13 +5,13 @@ from decimal import Decimal
 from crewlet_tui.cli import exits
 from crewlet_tui.cli.holding import reach
 from crewlet_tui.cli.output import Output, indented
-from crewlet_tui.cli.place import Place, typed
+from crewlet_tui.cli.place import Place
 from crewlet_tui.handover import perform
 from store.records import Approval, Json
 
 
 async def steer(out: Output, place: Place, handle: str, text: str) -> None:
-    done = await _tell(out, place, {"do": "steer", "seat": place.handle(handle), "text": typed(text, "note")})
+    done = await _tell(out, place, {"do": "steer", "seat": place.handle(handle), "text": text})
     out.say(f"Note {done['note']} is queued for @{done['seat']}, who reads it at the next round.")
 
 

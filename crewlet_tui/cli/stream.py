@@ -4,7 +4,7 @@ import re
 from dataclasses import fields, replace
 
 from crewlet_tui.cli.output import Output
-from engine.core.events import Delta, Event
+from engine.core.events import Activity, Delta, Event
 from store.money import usd
 from store.records import Json, Round
 
@@ -24,8 +24,8 @@ class Stream:
             return
         if isinstance(event, Round):
             self._flush(event.phase_id)
-        elif event.type == "activity":  # a new attempt voids the last one's text
-            self._begun.pop(getattr(event, "phase_id", ""), None)
+        elif isinstance(event, Activity) and event.state == "thinking":  # a new attempt voids the last
+            self._begun.pop(event.phase_id, None)
         self._out.data(as_json(event))
 
     def _delta(self, delta: Delta) -> None:
@@ -52,7 +52,9 @@ def as_json(event: Event) -> Json:
         if name in _MONEY:
             shown[f"{name}_usd"] = None if value is None else usd(value)
         elif name in ("images", "attachments"):
-            shown[name] = [{key: item for key, item in one.items() if key != "data"} for one in value]
+            shown[name] = [
+                {key: item for key, item in one.items() if key not in ("data", "text")} for one in value
+            ]
         elif name not in _BULKY:
             shown[name] = value
     return shown

@@ -10,7 +10,7 @@ providers:
       context_window: 200000
       max_output_tokens: 4000
 
-budget: {run_usd: 0.75, soft_usd: 0.2, day_usd: 5}
+budget: {run_usd: 0.5, soft_usd: 0.15, day_usd: 5}
 
 turn_engine:
   onboarding_max_tool_rounds: 0

@@ -1,4 +1,4 @@
-"""Which line of the script a request calls for. Nothing is remembered, so a pause or a fork changes nothing."""
+"""Which line of the script a request calls for. Nothing is remembered, so a pause changes nothing."""
 
 import re
 from string import Template

@@ -10,9 +10,9 @@ from engine.models import size
 from engine.models.catalogue import Model
 from engine.models.messages import Assistant, Call, Json, OnDelta, Reply, Request, Usage
 
-_FIRST_WORD_SECONDS = 0.5
-_WORD_SECONDS = 0.075
-_LINGERING = 2.6  # times slower, which leaves time to type a note
+_FIRST_WORD_SECONDS = 0.7
+_WORD_SECONDS = 0.09
+_LINGERING = 2.4  # times slower, which leaves time to type a note
 
 
 class ScriptedWire:
