@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import weakref
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import nullcontext
 from functools import partial
@@ -18,7 +19,7 @@ from crewlet_tui.console.actions import Action, offers
 from crewlet_tui.console.connection import Connection
 from crewlet_tui.console.header import Header
 from crewlet_tui.console.keyboard import Keyboard
-from crewlet_tui.console.main import MainScreen
+from crewlet_tui.console.main import DEMO, MainScreen
 from crewlet_tui.console.page import Page
 from crewlet_tui.console.scene import Scene
 from crewlet_tui.console.terminal import Terminal
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from engine.runs.options import Options
 
 REPAINT_SECONDS = 0.15
-DEMO = "demo"  # the app's result when the operator asks for the demo
 
 
 class Console(App[str], inherit_bindings=False):
@@ -51,7 +51,7 @@ class Console(App[str], inherit_bindings=False):
         Action("?", "help", "Show the keys that work here"),
         Action("q,ctrl+q", "quit", "Quit. Work in flight pauses, and is offered at the next start"),
     )
-    crew: "Crew"  # once `ready` is set
+    crew: "Crew"  # once it is open
 
     def __init__(self, launch: Launch, brief: str = "", options: "Options | None" = None) -> None:
         super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
@@ -75,6 +75,10 @@ class Console(App[str], inherit_bindings=False):
     @property
     def seat(self) -> str:
         return self.main.view.seat
+
+    @property
+    def is_open(self) -> bool:
+        return hasattr(self, "crew")
 
     def get_default_screen(self) -> Screen[None]:
         return self.main
@@ -130,6 +134,7 @@ class Console(App[str], inherit_bindings=False):
             except (Refused, StoreError) as error:
                 self.notify(str(error), severity="error", timeout=12)
 
+        weakref.finalize(guarded, command.close)  # on quitting, a worker may be dropped before it starts
         return self.run_worker(guarded, group="commands")
 
     def notify(self, message: str, *, title: str = "", markup: bool = False, **more: Any) -> None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from engine.core.events import Activity, Delta, Event
-from store.records import Approval, Phase, Round, Run, Stage, ToolCall, Turn
+from store.records import Approval, Check, Phase, Round, Run, Stage, ToolCall, Turn
 from store.table import R
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ class Scene:
         self.stages: dict[str, Stage] = {}  # running
         self.turns: dict[str, Turn] = {}  # open
         self.approvals: dict[str, Approval] = {}  # open
+        self.checks: dict[str, Check] = {}  # running
         self.workers: dict[str, Phase] = {}  # open
         self.last: dict[str, Turn] = {}  # by seat: the last that ended while the console was open
         self.doing: dict[str, Activity] = {}  # by turn, and by a worker's phase
@@ -83,6 +84,8 @@ class Scene:
                 self._turn(event)
             case Stage():
                 _keep(self.stages, event, event.status == "running")
+            case Check():
+                _keep(self.checks, event, event.status == "running")
             case Approval():
                 _keep(self.approvals, event, event.status == "open")
             case Run():

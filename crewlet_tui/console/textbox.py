@@ -78,6 +78,8 @@ class TextBox(TextArea):
         self._show(text)
 
     async def _on_key(self, event: events.Key) -> None:
+        if event.key == "tab":
+            self.offer()  # it may have been typed ahead of the menu
         if console_of(self).keyboard.press(event):
             event.stop()
             event.prevent_default()
@@ -87,6 +89,9 @@ class TextBox(TextArea):
         event.stop()
 
     def on_text_area_selection_changed(self) -> None:
+        self.offer()
+
+    def offer(self) -> None:
         typed = self._typed()
         offered = [] if typed is None or typed in self.names else completions(typed, self.names)
         if offered != self.offered:

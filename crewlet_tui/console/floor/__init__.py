@@ -1,0 +1,1 @@
+"""The floor: units are rooms, and seats are desks."""

@@ -1,0 +1,184 @@
+"""Drawing a picture of the crew on a plan."""
+
+from textual.content import Content
+from textual.geometry import Region
+
+from crewlet_tui.console.floor.canvas import HEAVY, ROUND, Canvas, Lines, Point, clipped, outline
+from crewlet_tui.console.floor.desks import Desk, Picture
+from crewlet_tui.console.floor.plan import Plan, Room
+from crewlet_tui.console.floor.wires import route
+from crewlet_tui.console.look import GLYPHS, counted
+
+_URGENCY = ("needs", "error", "talking", "working", "thinking", "stopped")
+
+
+class Drawing:
+    """The walls and the lines' routes are worked out once for a plan."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._empty = Canvas(plan.width, plan.height)
+        self._walls: Lines = {}
+        self._blocked: set[Point] = set()
+        self._routes: dict[tuple[str, str], Lines] = {}
+        for room in [*plan.rooms, *filter(None, [plan.meeting])]:
+            outline(room.walls, self._walls)
+        self._empty.stroke(self._walls, HEAVY if plan.scale.cards else ROUND, "line")
+        for room in plan.rooms:
+            self._sign(room)
+
+    def draw(self, picture: Picture, selected: str) -> Canvas:
+        plan, canvas = self.plan, self._empty.copy()
+        lines: Lines = {}
+        for link in picture.links:
+            for point, directions in self._route(*link).items():
+                lines[point] = lines.get(point, 0) | directions
+        canvas.stroke(lines, ROUND, "talking bold")
+        for handle, region in plan.desks.items():
+            desk = picture.desks[handle]
+            if handle in plan.chairs:
+                _vacated(canvas, region, desk)
+            else:
+                _PAINTERS[plan.scale.name](canvas, region, desk, handle == selected)
+        if plan.meeting:
+            self._meeting(canvas, plan.meeting, picture, selected)
+        if plan.roster:
+            _roster(canvas, plan.roster, picture, selected)
+        return canvas
+
+    def _sign(self, room: Room) -> None:
+        x, y, width, _ = room.walls
+        end = self._empty.write(x + 2, y, f" {clipped(room.title, width - 5)} ", "foreground bold")
+        left = x + width - end - 7
+        if self.plan.scale.cards and room.purpose and left > 15:
+            end = self._empty.write(end, y, f"{clipped(room.purpose, left)} ", "muted italic")
+        self._blocked.update((column, y) for column in range(x + 2, end))
+
+    def _route(self, one: str, other: str) -> Lines:
+        plan, spots = self.plan, self.plan.spots
+        if (one, other) not in self._routes:
+            furniture = [*plan.desks.values(), *plan.chairs.values(), plan.table, plan.roster]
+            blocked = self._blocked | {
+                (x, y) for r in furniture for x in r.column_range for y in r.line_range
+            }
+            start, end = ((spots[h].x - 1, spots[h].y + (spots[h].height > 2)) for h in (one, other))
+            self._routes[one, other] = route(start, end, (plan.width, plan.height), blocked, self._walls)
+        return self._routes[one, other]
+
+    def _meeting(self, canvas: Canvas, room: Room, picture: Picture, selected: str) -> None:
+        meeting, table, cards = picture.meeting, self.plan.table, self.plan.scale.cards
+        x, y, width, _ = room.walls
+        end = canvas.write(x + 2, y, f" {room.title} ", "talking bold" if meeting else "foreground bold")
+        if cards:
+            canvas.stroke(outline(table, {}), ROUND, "talking" if meeting else "line")
+            table = table.shrink((1, 2, 1, 2))
+        if not meeting:
+            hint = clipped("Empty. Seats gather here to debate.", table.width)
+            canvas.write(
+                table.x + (table.width - len(hint)) // 2, table.y + (table.height - 1) // 2, hint, "muted"
+            )
+            return
+        canvas.write(end, y, f"{clipped(meeting.title, x + width - end - 3)} ", "talking")
+        for handle, chair in self.plan.chairs.items():
+            _label(canvas, chair, picture.desks[handle], handle == selected)
+            if cards and handle == meeting.speaker and chair.bottom == self.plan.table.y:
+                canvas.write(chair.x, chair.bottom, "┴", "talking")
+        if meeting.speaker in picture.desks:
+            name = clipped(_first_name(picture.desks[meeting.speaker]), 12)
+            said = f"{name}: “{meeting.line}”" if meeting.line else f"{name} is about to speak…"
+            _prose(canvas, table, said, "foreground", end=True)
+
+
+def _first_name(desk: Desk) -> str:
+    """A short name is the handle, unless that is the first name anyway."""
+    first = desk.name.partition(" ")[0]
+    return first if first.casefold() == desk.handle else desk.part.partition(" ")[0].removeprefix("@")
+
+
+def _prose(canvas: Canvas, region: Region, text: str, ink: str, *, end: bool = False) -> None:
+    """With `end`, text that is too long loses its middle, so that the newest words show."""
+    if not (region.area and text):
+        return
+    lines = [line.plain.rstrip() for line in Content(text).wrap(region.width)]
+    if len(lines) > region.height:
+        cut = region.height - 1 if end and region.height > 1 else region.height
+        lines = [*lines[: cut - 1], f"{lines[cut - 1]}…", *lines[-1:][: region.height - cut]]
+    for row, line in enumerate(lines):
+        canvas.write(region.x, region.y + row, line, ink, region.width)
+
+
+def _marks(desk: Desk) -> str:
+    workers = "".join(GLYPHS[state] for state, _ in desk.workers[:4]) + "…" * (len(desk.workers) > 4)
+    return f" ↳{workers}" * bool(workers) + f" +{desk.queue}" * bool(desk.queue)
+
+
+def _label(canvas: Canvas, at: Region, desk: Desk, selected: bool, marks: str | None = None) -> int:
+    """The glyph, the name and the marks. Returns the column after them."""
+    marks = _marks(desk) if marks is None else marks
+    room = max(3, at.width - 2 - len(marks))
+    name = desk.name if clipped(desk.name, room) == desk.name else _first_name(desk)
+    ink = "foreground" if desk.state == "idle" else f"{desk.state} bold"
+    canvas.write(at.x, at.y, f"{GLYPHS[desk.state]} ", desk.state)
+    end = canvas.write(at.x + 2, at.y, name, f"{ink} reverse" if selected else ink, room)
+    return canvas.write(end, at.y, marks, desk.state, at.right - end)
+
+
+def _dot(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
+    canvas.write(at.x, at.y, GLYPHS[desk.state], desk.state + " reverse" * selected)
+
+
+def _line(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
+    named = 20 if at.width > 44 else 9
+    marks = _marks(desk)
+    end = _label(canvas, Region(at.x, at.y, named + len(marks), 1), desk, selected)
+    start = max(end + 1, at.x + named + 1)
+    canvas.write(start, at.y, desk.doing, desk.state, at.right - start)
+
+
+def _pair(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
+    _label(canvas, at, desk, selected)
+    canvas.write(at.x + 2, at.y + 1, desk.doing, desk.state, at.width - 2)
+
+
+def _card(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
+    idle = desk.state == "idle"
+    canvas.stroke(outline(at, {}), ROUND, "line" if idle else desk.state)
+    canvas.write(at.x + 1, at.y, " ")
+    canvas.write(_label(canvas, Region(at.x + 2, at.y, at.width - 4, 1), desk, selected, ""), at.y, " ")
+    x, y, width, height = at.shrink((1, 2, 1, 2))
+    canvas.write(x, y, desk.task or desk.part, "muted", width)
+    canvas.write(x, y + 1, desk.doing, desk.state, width)
+    listed = desk.workers[: height - 2]
+    for row, (state, title) in enumerate(listed):
+        canvas.write(x, y + 2 + row, f"↳ {GLYPHS[state]} {title}", state, width)
+    below = Region(x, y + 2 + len(listed), width, height - 2 - len(listed))
+    _prose(canvas, below, desk.line, "muted italic" if idle else "foreground italic")
+    workers = counted(len(desk.workers), "worker") * (len(desk.workers) > len(listed))
+    if foot := clipped(
+        " · ".join(filter(None, [workers, f"{desk.queue} queued" * bool(desk.queue)])), width - 2
+    ):
+        canvas.write(at.right - len(foot) - 4, at.bottom - 1, f" {foot} ", desk.state)
+
+
+def _vacated(canvas: Canvas, at: Region, desk: Desk) -> None:
+    inset = 2 * (at.height > 2)
+    if inset:
+        canvas.stroke(outline(at, {}), ROUND.replace("─", "╌").replace("│", "╎"), "line")
+    canvas.write(at.x + 1, at.y, f" {clipped(desk.name, at.width - 4)} ", "muted")
+    canvas.write(at.x + 2, at.y + 1 + (at.height > 4), "in the meeting", "muted italic", at.width - 2 - inset)
+
+
+def _roster(canvas: Canvas, at: Region, picture: Picture, selected: str) -> None:
+    busy = sorted(
+        (desk for desk in picture.desks.values() if desk.state != "idle"),
+        key=lambda desk: _URGENCY.index(desk.state),
+    )
+    canvas.write(0, at.y, "─" * at.width, "line")
+    canvas.write(1, at.y, f" At work: {len(busy)} of {len(picture.desks)} ", "foreground bold")
+    if not busy:
+        canvas.write(1, at.y + 1, "Each ○ is a seat. z shows names.", "muted")
+    for row, desk in enumerate(busy[: at.height - 1], 1):
+        _line(canvas, Region(1, at.y + row, at.width - 1, 1), desk, desk.handle == selected)
+
+
+_PAINTERS = {"suite": _card, "card": _card, "pair": _pair, "line": _line, "name": _label, "dot": _dot}

@@ -1,0 +1,142 @@
+"""The terms on which a brief will run, each of which the operator may change."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from textual import events
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+
+from crewlet_tui.console.actions import Action
+from crewlet_tui.console.look import one_line
+from crewlet_tui.console.money import parse_usd
+from crewlet_tui.console.wired import console_of
+from engine.runs import casting, pipelines
+from engine.runs.drafting import Preview
+from engine.runs.options import Options
+from store.money import dollars, nanos
+
+ROWS = ("Pipeline", "Cast", "Budget", "Verify", "Shared paths", "Network", "Stop for me")
+_LABEL = 15
+
+
+def _after(choices: Sequence[Any], current: object, by: int) -> Any:
+    return choices[((choices.index(current) if current in choices else 0) + by) % len(choices)]
+
+
+class Terms(Widget, can_focus=True):
+    ALLOW_SELECT = False
+    DEFAULT_CSS = "Terms { height: auto; text-wrap: nowrap; text-overflow: ellipsis; }"
+    ACTIONS: ClassVar[tuple[Action, ...]] = (
+        Action("enter,space,right,l", "change", "Change the term", run=lambda terms: terms.change(1)),
+        Action(
+            "left,h", "previous", "Take the choice before", run=lambda terms: terms.change(-1), footer=False
+        ),
+        Action("down,j", "down", "Go to the next term", run=lambda terms: terms.step(1), footer=False),
+        Action("up,k", "up", "Go to the term before", run=lambda terms: terms.step(-1), footer=False),
+    )
+
+    class Changed(Message):
+        pass
+
+    def __init__(self, options: Options) -> None:
+        super().__init__()
+        self.options = options
+        self.preview: Preview | None = None
+        self._row = 0
+        self._rows_by_line: list[int] = []
+
+    def step(self, by: int) -> None:
+        self._row = (self._row + by) % len(ROWS)
+        self.refresh()
+
+    async def on_click(self, event: events.Click) -> None:
+        if event.y < len(self._rows_by_line):
+            self._row = self._rows_by_line[event.y]
+            console_of(self).attempt(self.change(1))
+
+    async def change(self, by: int) -> None:
+        if (changes := await self._changes(ROWS[self._row], by)) is not None:
+            self.options = replace(self.options, **changes)
+            self.post_message(self.Changed())
+
+    async def _changes(self, row: str, by: int) -> dict[str, Any] | None:
+        app, own = console_of(self), self.options
+        shown = self.preview.options if self.preview else own
+        if row == "Pipeline":
+            choices = [None, *pipelines.available(app.org)]
+            return {"pipeline": _after(choices, own.pipeline, by), "builder": "", "until": ""}
+        if row == "Cast":
+            builders = dict.fromkeys(
+                ["", *casting.parts(app.org)["builder"], *(s.handle for s in app.org.agents)]
+            )
+            builder = _after(list(builders), own.builder, by)
+            return {"builder": builder, "pipeline": "solo" if builder else None, "until": ""}
+        if row == "Network":
+            return {"network": not (shown.network if own.network is None else own.network)}
+        if row == "Stop for me":
+            names = [stage.name for stage in self.preview.stages[:-1]] if self.preview else []
+            names.sort(key=lambda name: name != "plan")
+            return {"until": _after(["", *names], own.until, by)}
+        if row == "Budget":
+            now = f"{shown.budget or app.org.file.budget.run_usd:.2f}"
+            text = await app.ask_text("The run's limit, in dollars", now, check=parse_usd)
+            return None if text is None else {"budget": parse_usd(text)}
+        if row == "Verify":
+            detail = "The engine runs this on the crew's work. It is remembered for this workspace."
+            text = await app.ask_text(
+                "Verify command", shown.verify or "", detail=detail, placeholder="pytest -q"
+            )
+            return None if text is None else {"verify": text.strip()}
+        detail = "Ignored folders that the crew's copy needs, with commas between them."
+        text = await app.ask_text(
+            "Shared paths", ", ".join(shown.share or ()), detail=detail, placeholder=".venv"
+        )
+        paths = (path.strip() for path in (text or "").replace("\n", ",").split(","))
+        return None if text is None else {"share": tuple(filter(None, paths))}
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        return len(self._lines(width))
+
+    def render(self) -> Content:
+        return Content("\n").join(self._lines(self.size.width))
+
+    def _lines(self, width: int) -> list[Content]:
+        lines, self._rows_by_line = [], []
+        for row, (name, value) in enumerate(zip(ROWS, self._values(), strict=True)):
+            picked = self.has_focus and row == self._row
+            label = Content.styled(
+                f"{'▸' if picked else ' '} {name}", "bold $primary" if picked else "$muted"
+            )
+            for part in value.wrap(max(10, width - _LABEL))[:3] if name == "Cast" else [value]:
+                lines.append(label.truncate(_LABEL, pad=True) + part)
+                self._rows_by_line.append(row)
+                label = Content()
+        return lines
+
+    def _values(self) -> list[Content]:
+        if self.preview is None:
+            return [Content.styled("…", "$muted")] * len(ROWS)
+        org, chosen = console_of(self).org, self.preview.options
+        pipeline = pipelines.available(org).get(chosen.pipeline or "")
+        about = (
+            "chosen from the brief" if self.options.pipeline is None else pipeline and pipeline.description
+        )
+        cast = (_noted(f"{stage.name}", ",".join(stage.seats), "\u00a0") for stage in self.preview.stages)
+        soft = org.file.budget.soft_usd
+        asks = f"asks you at {dollars(nanos(soft))}" * (0 < soft < (chosen.budget or 0))
+        return [
+            _noted(chosen.pipeline or "", about or ""),
+            Content.styled(" › ", "$muted").join(cast),
+            _noted(dollars(nanos(chosen.budget or 0)), asks),
+            _noted(chosen.verify or "none", "" if chosen.verify else "the crew may choose one"),
+            _noted(", ".join(chosen.share or ()) or "none", ""),
+            _noted("on" if chosen.network else "off", "for the verify command"),
+            _noted(f"after {chosen.until}", "to read or edit it") if chosen.until else _noted("no", ""),
+        ]
+
+
+def _noted(value: str, note: str, between: str = "  ") -> Content:
+    return Content.assemble(one_line(value), (between + one_line(note), "$muted"))
