@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from pydantic import Field
@@ -136,13 +136,24 @@ class OfficeTurn(Assignment):
         """However the turn ended, whoever asked hears of it. The asks of one thread all have one asker."""
         turn, asks = self.turn, [mail for mail in self.mails if mail.trigger == "ask"]
         if not asks:
-            return []
+            return await self._follow_up()
         text = turn.artifact or turn.summary
         if turn.status != "done":
             text = f"(No answer: the turn ended as {turn.error_kind or turn.status}. {gist(turn.error, 400)})"
         elif turn.outcome == "blocked":
             text += f"\n\nBlocked on: {turn.submission['evidence']}"
         return await self._post.answer(max(asks, key=lambda ask: ask.depth), text, turn.id)
+
+    async def _follow_up(self) -> list[Mail]:
+        """A seat that had to ask a third colleague passes on what it has learned."""
+        turn = self.turn
+        if (turn.trigger, turn.status) != ("answer", "done") or turn.outcome == "no_action":
+            return []
+        where = "seat = ? AND thread = ? AND \"trigger\" = 'ask' AND status = 'done'"
+        asked = await self._store.last(Mail, where, turn.seat, turn.thread)
+        if asked is None:
+            return []
+        return await self._post.answer(replace(asked, depth=turn.depth), turn.artifact, turn.id)
 
     async def _skill(self) -> Sequence[Record]:
         turn, work = self.turn, self.turn.submission

@@ -48,13 +48,18 @@ class OfficeBackdrop:
         self._page_tools = PageTools(self.pages).reading()
         self._by_kind = {"episode": tool(self.query_episodes, "read"), "skill": tool(self.use_skill, "read")}
 
-    async def tools(self, seat: Seat) -> Sequence[Tool]:
-        """A tool that could find nothing is left out. A run's own episodes do not change its tools midway."""
+    async def tools(self, seat: Seat, turn: Turn) -> Sequence[Tool]:
+        """A tool that could find nothing is left out.
+
+        Memories made since the turn or its run began do not count, as new tools void the vendor's cache.
+        """
         await self.pages.refresh()
         held = await self.services.store.rows(
             "SELECT DISTINCT kind FROM memos WHERE seat = ? AND NOT gone"
-            " AND run_id NOT IN (SELECT id FROM runs WHERE status IN ('running', 'paused'))",
+            " AND created_at < coalesce((SELECT created_at FROM runs WHERE id = ?), ?)",
             seat.handle,
+            turn.run_id,
+            turn.created_at,
         )
         return [
             self._reflect,

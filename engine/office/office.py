@@ -29,6 +29,7 @@ from store.records import Approval, Run, Setting, Turn
 
 PAUSED = "paused_seats"  # the id of the Setting that announces a pause or a resume
 _ROSTER = "roster"
+_PASSING = ("quit", "crash", "store", "budget", "org")
 
 
 class Office:
@@ -198,16 +199,16 @@ class Office:
             if stored is None or stored.value != now:
                 await self._store.save(Setting(id=_ROSTER, value=now))
             self._desks.resting.clear()
+            if self.is_open:
+                await self._resume_jobs()
         self._dispatcher.stir()
 
     async def _resume_jobs(self) -> None:
-        """Those that the engine's end stopped, or whose request was answered while it was down."""
+        """Those whose cause of pausing may have passed. What the operator paused stays paused."""
         backlog = await Backlog.read(self._store)
         for run in backlog.runs:
             answered = not backlog.unanswered(self._services.needs.granted, run_id=run.id)
-            if run.job_of and (
-                run.paused_for in ("quit", "crash") or (run.paused_for == "approval" and answered)
-            ):
+            if run.job_of and run.paused_for in (*_PASSING, *["approval"] * answered):
                 with suppress(Refused):  # with no key, it stays paused
                     await self._prepare()
                     await self._runs.resume(run.id)

@@ -136,7 +136,11 @@ class Pages:
 
     async def remark(self, by: Turn | None, page: Page, body: str) -> list[Record]:
         comment = await self.post.comment(by, page.id, body)
-        seats = mentioned(self.post.services.org(), comment.body)
+        org = self.post.services.org()
+        seats = mentioned(org, comment.body)
+        for seat in (org.seats[handle] for handle in seats):
+            if page.path and seat.kind == "agent" and not set(page.units) & set(seat.path):
+                raise Refused(f"@{seat.handle} cannot read this page, which belongs to {page.units[0]}.")
         return [comment, *await self.post.mention(by, seats, page.id, comment.body, "page")]
 
     def _units(self, seat: Seat | None) -> str:

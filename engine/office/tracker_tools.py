@@ -52,7 +52,7 @@ class TrackerTools:
         return [
             tool(self.list_work_items, "read"),
             tool(self.get_work_item, "read"),
-            *(tool(write, "record", surface="work", lock=self.tracker.lock) for write in writes),  # type: ignore[arg-type]
+            *(tool(write, "record", surface="work", lock=self.tracker.lock) for write in writes),
         ]
 
     async def list_work_items(self, context: Context, asked: Filter) -> str:

@@ -76,7 +76,7 @@ class Backdrop(Protocol):
     async def remember(self, turn: Turn) -> Sequence[Record]:
         """What the seat keeps of a turn, to commit with its end."""
 
-    async def tools(self, seat: Seat) -> Sequence[Tool]:
+    async def tools(self, seat: Seat, turn: Turn) -> Sequence[Tool]:
         """Tools for any phase of any turn: they read pages and keep memories, and wake nobody."""
 
 

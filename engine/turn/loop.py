@@ -26,7 +26,7 @@ async def work(phases: Phases, backdrop: Backdrop) -> TurnStatus:
         raise Failure(
             "depth_cap", f"Seats have woken each other {record.depth} times over: {' → '.join(record.chain)}."
         )
-    shared = await backdrop.tools(turn.seat)
+    shared = await backdrop.tools(turn.seat, turn.record)
     await onboard(phases, backdrop, shared)
     grants = turn.seat.role.tools
     offered = (*turn.assignment.tools, *shared, delegate_tool(phases))
