@@ -12,7 +12,7 @@ from engine.runs.options import default_share, remember
 from store.records import Approval, Check, Run, Setting
 
 _OFFLINE = re.compile(
-    r"connection ?refused|ECONNREFUSED|ENETUNREACH|EAI_AGAIN|ENOTFOUND|network is unreachable"
+    r"connection ?refused|\b(ECONNREFUSED|ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|network is unreachable"
     r"|name resolution|name or service not known|could ?n.t (resolve|connect)|can.t connect to"
     r"|failed to connect|connection to server .* failed",
     re.I,
