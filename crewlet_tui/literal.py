@@ -30,8 +30,12 @@ def _show(match: re.Match[str]) -> str:
 def _hides(match: re.Match[str]) -> bool:
     char = match[0]
     before = match.string[match.start() - 1 : match.start()]
-    if char in _JOINERS:  # emoji and many scripts need one, but never after ASCII or another joiner
-        return before.isascii() or before in _JOINERS
+    if char in _JOINERS:  # emoji and many scripts need one, but only after a character of theirs
+        return before.isascii() or _invisible(before)
     if "\ufe00" <= char <= "\ufe0f":  # one selects a glyph; a row of them can carry a message
         return "\ufe00" <= before <= "\ufe0f"
+    return _invisible(char)
+
+
+def _invisible(char: str) -> bool:
     return unicodedata.category(char) in _HIDDEN_CATEGORIES or _BLANK.match(char) is not None

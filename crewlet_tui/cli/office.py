@@ -6,7 +6,7 @@ from crewlet_tui.cli import exits, report
 from crewlet_tui.cli.holding import headless, reach
 from crewlet_tui.cli.output import Output, counted, indented
 from crewlet_tui.cli.place import Place
-from crewlet_tui.cli.wording import say_requests
+from crewlet_tui.cli.wording import say_requests, when
 from crewlet_tui.handover import EngineStopped, perform
 from store.records import Approval, Json
 

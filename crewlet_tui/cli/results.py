@@ -1,4 +1,4 @@
-"""`diff`, `apply`, `undo`, `edit` and `export`: what becomes of a run's result. None needs the engine."""
+"""`diff`, `apply`, `undo`, `edit` and `export`: what becomes of a run's result."""
 
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager
@@ -13,6 +13,7 @@ from crewlet_tui.cli.inputs import read
 from crewlet_tui.cli.output import Output
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import say_changes
+from engine.core import lock
 from engine.core.errors import Refused
 from engine.runs.results import Results
 from engine.workspace.workspace import Change
@@ -26,6 +27,13 @@ async def _opened(place: Place, ref: str) -> AsyncIterator[tuple[Results, Run]]:
     workspace = await place.workspace()
     async with place.store() as store:
         yield Results(store, workspace), await place.run(store, ref)
+
+
+async def _recover(place: Place, run: Run) -> None:
+    """The record of a run whose process died says that it is running until an engine has opened."""
+    if run.paused_for == "crash" and not lock.is_held(place.state):
+        async with (await place.launch()).crew(attended=False, handover=False):
+            pass
 
 
 async def diff(out: Output, place: Place, ref: str) -> None:
@@ -44,6 +52,7 @@ async def diff(out: Output, place: Place, ref: str) -> None:
 
 async def apply(out: Output, place: Place, ref: str, branch: str | None) -> None:
     async with _opened(place, ref) as (results, run):
+        await _recover(place, run)
         if branch is None:
             _say_changed(out, run, "Applied", await results.apply(run))
         else:
@@ -56,6 +65,7 @@ async def apply(out: Output, place: Place, ref: str, branch: str | None) -> None
 
 async def undo(out: Output, place: Place, ref: str) -> None:
     async with _opened(place, ref) as (results, run):
+        await _recover(place, run)
         _say_changed(out, run, "Restored", await results.undo(run))
 
 
