@@ -229,6 +229,7 @@ class Crew:
 
     async def _open(self) -> None:
         self._adopt(self.org)
+        self._watching = detached(watch.follow(self.org.path, self.bus, self._adopt))
         self.secrets.add_variables(os.environ)
         await self.workspace.recover()
         await self.meter.recover()
@@ -236,7 +237,6 @@ class Crew:
         await self.runs.recover()
         await self.office.recover()
         await tracing.start(self.bus)
-        self._watching = detached(watch.follow(self.org.path, self.bus, self._adopt))
 
     async def _close(self) -> None:
         if self._watching:
