@@ -13,6 +13,9 @@ from crewlet_tui.export.blocks import Line, Passage, Section, Table
 from crewlet_tui.export.wording import duration
 from crewlet_tui.literal import literal
 from engine.runs.options import Options
+from engine.workspace.workspace import Workspace
+from store.database import Store
+from tests.support import history
 from tests.support.vendor import call, say
 from tests.support.world import VERIFY, fix, submit, until
 
@@ -120,3 +123,13 @@ def test_a_duration_is_rounded_before_its_unit_is_chosen(seconds, text):
 def test_exporting_needs_neither_textual_nor_a_vendor_sdk():
     code = "import sys, crewlet_tui.export; print({'textual', 'anthropic', 'openai'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+async def test_a_secret_beside_a_change_is_masked_with_no_engine_running(world):
+    env = "API_TOKEN=tok-9f8e7d6c5b4a\nDEBUG={}\n"
+    work = await history.commits(
+        world, {".env": env.format(0), "a.py": env.format(0)}, {"a.py": env.format(1)}
+    )
+    async with await Store.open(world.state) as store:
+        text = await export(store, Workspace(world.workspace, world.state), history.run(1, **work), "html")
+    assert "API_TOKEN=[secret hidden]" in text and "tok-9f8e" not in text

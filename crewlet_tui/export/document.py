@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from crewlet_tui.export.blocks import Block, Line, Passage, Section, Table
-from crewlet_tui.export.patch import split_patch
+from crewlet_tui.export.patch import read_patch
 from crewlet_tui.export.wording import duration, ending, headline, verdict, verification
 from engine.core.errors import Refused
 from engine.workspace.workspace import Workspace
@@ -144,18 +144,17 @@ async def _diff(store: Store, workspace: Workspace, run: Run) -> list[Block]:
     if run.head == run.base:
         return [Line("This run changed no files.")]
     try:
-        changes, patch = await workspace.changes(run.base, run.head), await workspace.diff(run.base, run.head)
+        files = await read_patch(store, workspace, run)
     except Refused as error:  # the rest of the record is still worth having
         return [Line(f"The diff could not be read: {error}")]
-    parts = await asyncio.to_thread(split_patch, patch)
     return [
         Section(
             change.path,
-            [Passage(store.scrub(part), "diff")],
+            [Passage(part, "diff")],
             about=f"{change.status}, "
             + ("binary" if change.binary else f"+{change.added} −{change.removed}"),
         )
-        for change, part in zip(changes, parts, strict=True)
+        for change, part in files
     ]
 
 

@@ -38,7 +38,9 @@ def verification(run: Run) -> str:
 
 
 def verdict(run: Run) -> str:
-    return {"approve": "approved", "revise": "reviewers object", "": "no verdict"}[run.verdict]
+    return {"approve": "reviewers approve", "revise": "reviewers object", "": "no review verdict"}[
+        run.verdict
+    ]
 
 
 def ending(check: Check) -> str:

@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from crewlet_tui.console import places
 from crewlet_tui.console.actions import Action
+from crewlet_tui.console.budget import tokens
 from crewlet_tui.console.history.live import LivePage
 from crewlet_tui.console.history.rows import Picker
 from crewlet_tui.console.look import counted, one_line
@@ -23,7 +24,7 @@ from store.reports import Dimension, Spend, spend_by
 
 DIMENSIONS: tuple[Dimension, ...] = ("run", "seat", "model", "day")
 PERIODS = (("all time", 0), ("today", 1), ("the last 7 days", 7), ("the last 30 days", 30))
-_EIGHTHS = " ▏▎▍▌▋▊▉"
+_LONGEST_LABEL = 60
 
 
 @dataclass(frozen=True)
@@ -37,23 +38,21 @@ class Chart(Picker[Bar]):
     def __init__(self, by: Dimension) -> None:
         super().__init__(f"{DIMENSIONS.index(by) + 1} By {by}", self._draw_bar, lambda bar: bar.key, id=by)
         self.by = by
-        self._most = self._total = self._label = self._figure = 0
+        self._most = self._total = self._figure = 0
 
     def plot(self, bars: list[Bar]) -> None:
         costs = [bar.spend.cost for bar in bars]
         self._most, self._total = max(costs), sum(costs)
-        self._label = max(len(bar.label) for bar in bars)
         self._figure = max(len(bar.spend.text) for bar in bars)
         self.show(bars)
 
     def _draw_bar(self, bar: Bar, width: int) -> Content:
-        spend, label = bar.spend, min(self._label, width * 2 // 5)
+        spend, label = bar.spend, min(_LONGEST_LABEL, width * 2 // 5)
         share = f"{spend.cost / self._total:.0%}" if spend.cost else ""
-        right = f"{share:>5}" + f"{_short(spend.tokens):>7} tokens" * (width >= 70)
+        right = f"{share:>5}" + f"{tokens(spend.tokens):>7} tokens" * (width >= 90)
         room = max(1, width - label - self._figure - len(right) - 3)
         if spend.cost:
-            whole, part = divmod(max(1, round(8 * room * spend.cost / self._most)), 8)
-            drawn = Content.styled("▇" * whole + _EIGHTHS[part].strip(), "$primary")
+            drawn = Content.styled("▆" * round(room * spend.cost / self._most) or "▏", "$primary")
         else:
             drawn = Content.styled("no known price" if spend.unpriced else "", "$muted")
         return Content.assemble(
@@ -63,16 +62,6 @@ class Chart(Picker[Bar]):
             f" {spend.text:>{self._figure}}",
             (right, "$muted"),
         )
-
-
-def _short(number: int) -> str:
-    return (
-        f"{number / 1e6:.1f}M"
-        if number >= 999_500
-        else f"{number / 1e3:.0f}k"
-        if number > 999
-        else str(number)
-    )
 
 
 class CostsPage(LivePage):
@@ -169,11 +158,12 @@ class CostsPage(LivePage):
 def _total(spend: Spend) -> Content:
     facts = [
         counted(spend.calls, "model call"),
-        f"{_short(spend.tokens)} tokens",
+        f"{tokens(spend.tokens)} tokens",
         f"{spend.cache_share:.0%} of input cached",
     ]
     doubts = [
         f"{counted(spend.estimated, 'call')} counted at the upper bound" * bool(spend.estimated),
-        f"{_short(spend.unpriced)} tokens have no known price" * bool(spend.unpriced),
+        f"{tokens(spend.unpriced)} tokens have no known price" * bool(spend.unpriced),
     ]
-    return Content.assemble((spend.text, "bold"), (" · ".join(["", *facts, *filter(None, doubts)]), "$muted"))
+    line = Content.assemble((spend.text, "bold"), (" · ".join(["", *facts]), "$muted"))
+    return line + Content.styled(f"\n{' · '.join(filter(None, doubts))}" * any(doubts), "$muted")

@@ -14,11 +14,11 @@ from crewlet_tui.console.actions import Action
 from crewlet_tui.console.history import evidence
 from crewlet_tui.console.history.flow import Part, Prose
 from crewlet_tui.console.history.hunks import Patch, PatchView, counts, tally
-from crewlet_tui.console.history.live import LivePage
+from crewlet_tui.console.history.live import LivePage, run_of
 from crewlet_tui.console.history.reader import ReaderPage, copy
 from crewlet_tui.console.history.rows import Picker
 from crewlet_tui.console.look import counted, one_line, short_path, spread
-from crewlet_tui.export.patch import split_patch
+from crewlet_tui.export.patch import read_patch
 from crewlet_tui.export.wording import headline
 from engine.core.errors import Refused
 from engine.core.events import Event
@@ -78,7 +78,7 @@ class DiffPage(LivePage):
         Action("r", "revise", "Write a note, and a builder goes on from this work", _needs(_ended)),
         Action("n,],right", "next file", "Go to the next file", run=lambda page: page.files.move(1)),
         Action(
-            "N,[,left", "last file", "Go to the file before", run=lambda p: p.files.move(-1), footer=False
+            "N,[,left", "previous file", "Go to the file before", run=lambda p: p.files.move(-1), footer=False
         ),
         Action("escape", "back", "Go back"),
         Action("v", "evidence", "Read the verify output and the reviewers' verdict", _needs()),
@@ -108,9 +108,8 @@ class DiffPage(LivePage):
             yield self.view
 
     def on_crew_event(self, event: Event) -> None:
-        if isinstance(event, Run | Stage | Check):
-            if self.run_id == (event.id if isinstance(event, Run) else event.run_id):
-                self.reload()
+        if isinstance(event, Run | Stage | Check) and run_of(event) == self.run_id:
+            self.reload()
 
     async def load(self) -> None:
         run = await find_run(self.crew.store, self.run_id)
@@ -123,16 +122,16 @@ class DiffPage(LivePage):
         self._evidence.read([refusal, *evidence.of_work(detail)])
 
     async def _read_patch(self, run: Run) -> None:
-        changes = await self.crew.results.changes(run)
-        if not changes:
+        files = await read_patch(self.crew.store, self.crew.workspace, run)
+        if not files:
             self.files.say("None.")
             later = "Changes show here as each builder's work is merged."
             self.view.say(
                 f"Run #{run.id} has changed no files. {later if _ended(run) else 'Press r to ask again.'}"
             )
             return
-        text = await self.crew.results.diff(run)
-        patch = await asyncio.to_thread(lambda: Patch.read(changes, split_patch(text)))
+        patch = await asyncio.to_thread(Patch.read, files)
+        changes = patch.changes
         total = tally(sum(c.added for c in changes), sum(c.removed for c in changes))
         self.files.border_title = Content.assemble(counted(len(changes), "file"), " ", total).rstrip()
         self.files.show(changes)

@@ -64,12 +64,13 @@ class Patch:
     digits: int
 
     @classmethod
-    def read(cls, changes: Sequence[Change], parts: Sequence[str]) -> "Patch":
+    def read(cls, files: Sequence[tuple[Change, str]]) -> "Patch":
         lines: list[Line] = []
-        for file, (change, part) in enumerate(zip(changes, parts, strict=True)):
+        for file, (change, part) in enumerate(files):
             _language(PurePosixPath(change.path).suffix)  # here, since a lexer is slow to load
             lines += [Line(file - 1, "gap", 0, "")] * bool(lines)
             lines += [Line(file, "file", 0, _shown(change.path)), *_lines(file, part)]
+        changes, parts = zip(*files, strict=True)
         return cls(changes, parts, lines, len(str(max((line.number for line in lines), default=0))))
 
     def rows(self, width: int) -> list[Row]:
@@ -96,7 +97,7 @@ class Patch:
         if len(line.text) <= LONGEST_HIGHLIGHTED:
             code = _highlighted(line.text, _language(PurePosixPath(change.path).suffix))[row.start : row.end]
         tone = _SIGNS.get(line.kind, "$muted")
-        number = f"{line.number if first else '':>{self.digits}} {line.kind} "
+        number = f"{line.number if first else '↪':>{self.digits}} {line.kind} "
         drawn = Content.assemble((number, tone), code).truncate(width, pad=True)
         return drawn.stylize_before(f"on {tone} 13%") if line.kind in _SIGNS else drawn
 

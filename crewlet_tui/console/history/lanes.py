@@ -21,7 +21,8 @@ LONG_GAP_SECONDS = 120
 _SPANS = """
 SELECT turn_id, 'model', started_at, started_at + seconds FROM rounds
 WHERE turn_id IN (SELECT id FROM turns WHERE run_id = ?1)
-UNION ALL SELECT turn_id, 'tools', started_at, iif(status = 'running', ?2, started_at + seconds) FROM tool_calls
+UNION ALL SELECT turn_id, 'tools', started_at, iif(status = 'running', ?2, started_at + seconds)
+FROM tool_calls
 WHERE turn_id IN (SELECT id FROM turns WHERE run_id = ?1) AND started_at AND effect != 'reentrant'
 UNION ALL SELECT turn_id, 'you', created_at, iif(status = 'open', ?3, answered_at) FROM approvals
 WHERE run_id = ?1 AND kind != 'message'

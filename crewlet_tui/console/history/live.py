@@ -10,6 +10,11 @@ from crewlet_tui.console.page import Page
 from crewlet_tui.literal import literal
 from engine.core.errors import Refused
 from store.errors import StoreError
+from store.records import Approval, Artifact, Charge, Check, Run, Stage, Turn
+
+
+def run_of(record: Run | Stage | Turn | Artifact | Check | Approval | Charge) -> str:
+    return record.id if isinstance(record, Run) else record.run_id
 
 
 class LivePage(Page):

@@ -1,5 +1,6 @@
 """One run as rows: its result, then each stage with its turns, checks and artifacts."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from store.records import Approval, Artifact, Check, Stage, Turn
 from store.reports import RunDetail, Spend
 from store.table import Record
 
+_HEADINGS = re.compile(r"^#+ .*", re.MULTILINE)
 _PURPOSES = {"baseline": "verify, before any change", "setup": "setup", "verify": "verify"}
 
 
@@ -123,9 +125,10 @@ def _check(check: Check, stage: Stage | None) -> Entry:
 
 def _artifact(artifact: Artifact, stage: Stage) -> Entry:
     name = artifact.kind + ", edited by you" * artifact.edited
-    left = Content.assemble(("  ≡ ", "$muted"), one_line(name), _aside(artifact.body.lstrip("# ")))
+    gist = _HEADINGS.sub("", artifact.body[:1000]).strip() or artifact.body
+    left = Content.assemble(("  ≡ ", "$muted"), one_line(name), _aside(gist))
     parts = [Part(artifact.body, "markdown")]
-    return Entry(f"artifact {artifact.id}", left, f"{stage.name}: {name}", parts, "", stage, artifact)
+    return Entry(f"artifact {artifact.id}", left, f"Artifact: {name}", parts, "", stage, artifact)
 
 
 def glyph(status: str) -> Content:

@@ -8,7 +8,6 @@ from textual.content import Content
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.style import Style
 from textual.visual import Visual
 
 from crewlet_tui.console.actions import Action
@@ -23,7 +22,7 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
 
     ALLOW_SELECT = False
     DEFAULT_CLASSES = "pane"
-    DEFAULT_CSS = "Rows { overflow-x: hidden; scrollbar-gutter: stable; }"
+    DEFAULT_CSS = "Rows { overflow-x: hidden; text-wrap: nowrap; scrollbar-gutter: stable; }"
     ACTIONS: ClassVar[tuple[Action, ...]] = (
         Action("j,down", "down", "Move down", run=lambda rows: rows.move(1), footer=False),
         Action("k,up", "up", "Move up", run=lambda rows: rows.move(-1), footer=False),
@@ -36,14 +35,15 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     def __init__(self, title: str, draw: Callable[[T, int], Content], *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.border_title = Content(title)
+        self.styles.scrollbar_size_horizontal = 0  # or a row is kept free for it
         self.rows: Sequence[T] = ()
         self._draw = draw
         self._message = LOADING
 
     @property
     def room(self) -> int:
-        """The width of a row, after the margin."""
-        return max(1, self.scrollable_content_region.width - 1)
+        """The width of a row, between its margins."""
+        return max(1, self.scrollable_content_region.width - 2)
 
     def show(self, rows: Sequence[T]) -> None:
         self.rows = rows
@@ -73,19 +73,14 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     def _row(self, index: int) -> Strip:
         return self._strip(self._draw(self.rows[index], self.room))
 
-    def _strip(self, line: Content, margin: Content | str = " ", ground: Style | None = None) -> Strip:
-        whole = Content.assemble(margin, line.truncate(self.room, ellipsis=True, pad=True))
-        style = self.visual_style + ground if ground else self.visual_style
-        # One cell to spare, so that the line is never wrapped.
-        [strip] = Visual.to_strips(self, whole, self.room + 2, 1, style, apply_selection=False)
-        return strip.adjust_cell_length(self.room + 1, style.rich_style)
+    def _strip(self, line: Content, margin: Content | str = " ", ground: str = "") -> Strip:
+        whole = Content.assemble(margin, line.truncate(self.room, ellipsis=True, pad=True), " ")
+        width = self.room + 2
+        return Visual.to_strips(self, whole.stylize_before(ground), width, 1, self.visual_style)[0]
 
 
 class Picker(Rows[T]):
     """Rows with a cursor, which stays on its row, known by `key`, when the rows change."""
-
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"picker--cursor"}
-    DEFAULT_CSS = "Picker > .picker--cursor { background: $panel; }"
 
     def __init__(
         self,
@@ -137,5 +132,5 @@ class Picker(Rows[T]):
         if index != self.index:
             return super()._row(index)
         margin = Content.styled("▎", "$primary" if self.has_focus else "$muted")
-        ground = self.get_visual_style("picker--cursor", partial=True) if self.has_focus else None
+        ground = "on $panel" * self.has_focus
         return self._strip(self._draw(self.rows[index], self.room), margin, ground)

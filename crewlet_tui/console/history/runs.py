@@ -12,7 +12,7 @@ from crewlet_tui.console import places
 from crewlet_tui.console.actions import Action
 from crewlet_tui.console.history import outline, saving
 from crewlet_tui.console.history.flow import Prose
-from crewlet_tui.console.history.live import LivePage
+from crewlet_tui.console.history.live import LivePage, run_of
 from crewlet_tui.console.history.outline import Entry
 from crewlet_tui.console.history.reader import ReaderPage, copy, whole
 from crewlet_tui.console.history.rows import LOADING, Picker
@@ -101,6 +101,9 @@ class RunsPage(LivePage):
                 yield self.outline
             yield self._prose
 
+    def on_mount(self) -> None:
+        self.watch(self.runs, "scroll_y", self._chose, init=False)  # the wheel pages too
+
     @property
     def selected(self) -> Run:
         return self.runs.rows[self.runs.index][0]
@@ -118,11 +121,9 @@ class RunsPage(LivePage):
         return next((artifact for artifact in made if not artifact.path), None)
 
     def on_crew_event(self, event: Event) -> None:
-        if isinstance(event, Run | Stage | Turn | Artifact | Check | Approval | Charge):
-            run_id = event.id if isinstance(event, Run) else event.run_id
-            if run_id:
-                self._changed.add(run_id)
-                self.reload()
+        if isinstance(event, Run | Stage | Turn | Artifact | Check | Approval | Charge) and run_of(event):
+            self._changed.add(run_of(event))
+            self.reload()
 
     def on_descendant_focus(self) -> None:
         self._preview()

@@ -1,6 +1,8 @@
 """A run's timeline: who worked when, and where the time went."""
 
 import asyncio
+import math
+import re
 import time
 from itertools import groupby
 from typing import ClassVar
@@ -26,15 +28,16 @@ _LOOKS = {
     "model": ("▆", "$state-thinking", "model"),
     "tools": ("▒", "$state-working", "tools"),
     "checks": ("▚", "$primary", "checks"),
-    "you": ("◆", "$state-needs", "you"),
+    "you": ("◆", "$state-needs", "your answer"),
     "now": ("▸", "$state-working", "under way"),
-    "waiting": ("·", "$muted", "waiting"),
+    "waiting": ("·", "$muted", "other waits"),
     "": (" ", "", ""),
 }
 _FOLD = "≈"
 _FIGURE = 10  # cells
-_TICK = 14  # cells between marks on the axis
-_FIGURES = {"model": ("model",), "tools": ("tools", "checks"), "waiting": ("you", "waiting")}
+_TICK = 9  # cells between marks on the axis, at least
+_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21_600, 86_400)
+_FIGURES = {"model": ("model",), "tools": ("tools",), "checks": ("checks",), "waiting": ("you", "waiting")}
 
 
 class TimelinePage(LivePage):
@@ -107,7 +110,7 @@ class TimelinePage(LivePage):
             heads = "".join(f"{name:>{_FIGURE}}" for name in figures)
             return Content.styled(f"{'':{label}}{self._axis(chart)}{heads}", "$muted")
         kinds = KINDS[:3] if row == "work" else KINDS[3:]
-        return Content().join(self._share(kind, min(30, width // 3)) for kind in kinds)
+        return Content().join(self._share(kind, min(30, (width + 2) // 3)) for kind in kinds)
 
     def _share(self, kind: str, width: int) -> Content:
         whole, (mark, tone, name) = self._timeline.whole, _LOOKS[kind]
@@ -121,12 +124,17 @@ class TimelinePage(LivePage):
         )
 
     def _axis(self, width: int) -> str:
-        scale = self._timeline.scale
-        columns = scale.columns(width)
-        marks = (
-            f"▏{duration(columns[at][0] - scale.start) if at else 0}" for at in range(0, width - 10, _TICK)
-        )
-        return "".join(mark.ljust(_TICK) for mark in marks)[:width].ljust(width)
+        """A mark at each round number of seconds since the start, as far as they fit."""
+        scale, axis = self._timeline.scale, ""
+        columns = [(start - scale.start, end - scale.start) for start, end in scale.columns(width)]
+        least = _TICK * min(end - start for start, end in columns)
+        step = next((step for step in _STEPS if step >= least), _STEPS[-1])
+        for at, (start, end) in enumerate(columns):
+            seconds = math.ceil(start / step) * step
+            mark = "▏" + (re.sub(r"\.0| 00 .", "", duration(seconds)) if seconds else "0")
+            if seconds < end and len(axis) <= at <= width - len(mark):
+                axis = f"{axis:{at}}{mark} "
+        return f"{axis.rstrip():{width}}"
 
     def _draw(self, track: Track, width: int) -> Content:
         label, chart, figures = _widths(width)
@@ -147,5 +155,5 @@ class TimelinePage(LivePage):
 
 def _widths(width: int) -> tuple[int, int, dict[str, tuple[str, ...]]]:
     """The cells of a label and of the chart, and the figures that there is room for."""
-    label, figures = (30, _FIGURES) if width >= 115 else (20, {"total": KINDS})
+    label, figures = (30, _FIGURES) if width >= 125 else (20, {"total": KINDS})
     return label, max(1, width - label - _FIGURE * len(figures)), dict(figures)
