@@ -99,19 +99,16 @@ class Iterations:
 
     async def _executor_prompt(self, earlier: list[Attempt], surface: Surface) -> Opening:
         turn = self.phases.turn
-        assignment, record = turn.assignment, turn.record
+        assignment, record, cap = turn.assignment, turn.record, turn.org.file.turn_engine.max_tool_rounds
         skills = turn.skills.select(turn.seat, turn.task_class, record.task)
         record.skills = [skill.id for skill in skills]
         system = [
             *briefing.profile(turn.org, turn.seat),
-            Section("your_turn", "Your turn", fill("executor", closing=assignment.submission.tool)),
-            Section("setting", "Where you are", fill("in_run" if assignment.run else "in_office")),
             Section(
-                "workspace_guide",
-                "The workspace's own guidance",
-                await assignment.workspace_guide(),
-                elastic=True,
+                "your_turn", "Your turn", fill("executor", closing=assignment.submission.tool, rounds=cap)
             ),
+            Section("setting", "Where you are", fill("in_run" if assignment.run else "in_office")),
+            await self._guide(),
             *([briefing.workers(turn.org, turn.seat)] if "delegate" in surface.tools else []),
             *briefing.catalogue(surface),
         ]
@@ -134,6 +131,10 @@ class Iterations:
         ]
         return system, user
 
+    async def _guide(self) -> Section:
+        guide = await self.phases.turn.assignment.workspace_guide()
+        return Section("workspace_guide", "The workspace's own guidance", guide, elastic=True)
+
     def _who_waits(self) -> str:
         record = self.phases.turn.record
         if record.run_id:
@@ -152,8 +153,9 @@ class Iterations:
         log = await ledger.render(attempt.calls, whole, results=True)
         diff = head_and_tail(await turn.assignment.diff(), LONGEST_REVIEWED_DIFF)
         system = [briefing.identity(turn.org, turn.seat), Section("review_phase", "Review", fill("reviewer"))]
+        system += [await self._guide()] if diff else []
         user = [
-            Section("task", "The task", turn.record.task),
+            Section("task", "The task that it was given", turn.record.task),
             Section("earlier_rounds", "Earlier iterations", await self._ledger(earlier), elastic=True),
             Section("outcome", "Outcome", f"{attempt.outcome}: {attempt.summary}"),
             Section("blocked_by", "What blocked it", work.get("evidence", "")),

@@ -67,6 +67,8 @@ class Phases:
         surface = self._surface(plan, record)
         await surface.restore()
         conversation = await Conversation.load(self.turn.services.store, record)
+        if record.ending == "cancelled":
+            record.ending = ""
         if not record.cap:  # reopened: its caps and allowances count afresh
             used = len(conversation.rounds)
             record.first_round, record.grace = used + 1, 0
@@ -91,7 +93,9 @@ class Phases:
         system_sections, user_sections = await plan.opening(phase.surface)
         system = assemble([s.cleaned(clean) for s in system_sections], phase.window * BYTES_PER_TOKEN // 5)
         record.system, record.outline = system.text, system.outline
-        user = assemble([s.cleaned(clean) for s in user_sections], window.room_for_opening(phase))
+        user = assemble(
+            [s.cleaned(clean) for s in user_sections], window.room_for_opening(phase, plan.chain[0])
+        )
         tools = json.dumps([[spec.name, spec.description, spec.schema] for spec in phase.surface.specs])
         parts = {"system_bytes": system.text, "user_bytes": user.text, "tool_bytes": tools}
         record.size = {part: len(text.encode()) for part, text in parts.items()}

@@ -37,14 +37,15 @@ async def converse(phase: ActivePhase, advisers: Advisers) -> str:
             return ending
         phase.turn.halt.check()
         if window.is_full(phase):
-            await window.reopen(phase, await advisers.summarise(phase))
+            await window.reopen(phase, await advisers.summarise(phase), phase.plan.chain[:1])
         await _read_notes(phase)
         try:
             await ask_model(phase)
         except Failure as failure:
             if failure.kind != "context_exceeded" or not window.can_reopen(phase):
                 raise
-            await window.reopen(phase, await advisers.summarise(phase))
+            # It may be a fallback model, with a smaller window, that has no room.
+            await window.reopen(phase, await advisers.summarise(phase), phase.plan.chain)
 
 
 async def _answer_calls(phase: ActivePhase) -> None:

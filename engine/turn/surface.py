@@ -105,15 +105,16 @@ class Surface:
         if asked.name in self.tools:
             return Output(f"{asked.name} is already active.")
         # Servers that were listed come first, so that the others need not be started.
+        problems = [f"No server has a tool {asked.name!r} that you may use. See list_mcp_server_tools."]
         for servers in (self._listed, [server for server in self.servers if server not in self._listed]):
             for served in await asyncio.gather(*map(self._served, servers), return_exceptions=True):
-                if isinstance(served, list) and (
-                    found := next((t for t in served if t.name == asked.name), None)
-                ):
+                if isinstance(served, BaseException):
+                    problems.append(str(served))
+                elif found := next((t for t in served if t.name == asked.name), None):
                     self._add(found)
                     self._phase.activated.append(f"{found.server}/{found.name}")
                     return Output(f"{found.name} is active.", records=[self._phase])
-        raise ToolError(f"No server has a tool {asked.name!r} that you may use. See list_mcp_server_tools.")
+        raise ToolError("\n".join(problems))
 
     async def load_tool_skill(self, context: Context, asked: SkillKey) -> Output:
         """Read a tool skill: how this org wants a tool to be used."""

@@ -1,10 +1,12 @@
 """OpenTelemetry spans, exported only when the standard OTEL_ variables ask for them."""
 
 import os
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from engine.core import imports
+from engine.core.errors import Failure
 from engine.core.events import Bus, Notice
 
 if TYPE_CHECKING:
@@ -43,10 +45,19 @@ def stop() -> None:
         _provider = None
 
 
-def span(name: str, **attributes: str | int) -> AbstractContextManager[object]:
+@contextmanager
+def span(name: str, **attributes: str | int) -> Iterator[None]:
     if _provider is None:
-        return nullcontext()
-    # An exception's text may quote a prompt or a file, and spans leave the machine.
-    return _provider.get_tracer("crewlet-tui").start_as_current_span(
+        yield
+        return
+    from opentelemetry.trace import StatusCode
+
+    # An exception's text may quote a prompt or a file, and spans leave the machine. Only its kind is sent.
+    with _provider.get_tracer("crewlet-tui").start_as_current_span(
         name, attributes=attributes, record_exception=False, set_status_on_exception=False
-    )
+    ) as current:
+        try:
+            yield
+        except Failure as failure:
+            current.set_status(StatusCode.ERROR, failure.kind)
+            raise

@@ -1,7 +1,10 @@
 """Staying within the model's context window: near it, the conversation closes and a fresh one opens."""
 
+from collections.abc import Sequence
+
 from engine.core.errors import Failure
 from engine.models import size
+from engine.models.catalogue import Model
 from engine.models.messages import Request
 from engine.turn import ledger
 from engine.turn.phase import ActivePhase
@@ -10,14 +13,13 @@ from engine.turn.prompt import BYTES_PER_TOKEN, Section, assemble, fill
 LEAST_REPLY = 256  # tokens
 
 
-def _usable(phase: ActivePhase) -> int:
-    model = phase.plan.chain[0]
+def _usable(phase: ActivePhase, model: Model) -> int:
     return model.window - min(phase.plan.max_output or model.max_output, model.window // 4)
 
 
-def room_for_opening(phase: ActivePhase) -> int:
+def room_for_opening(phase: ActivePhase, model: Model) -> int:
     """Bytes that a conversation's first message may take, leaving room to work in."""
-    free = _usable(phase) - size.estimate(Request(phase.record.system, phase.surface.specs, ()))
+    free = _usable(phase, model) - size.estimate(Request(phase.record.system, phase.surface.specs, ()))
     return max(0, free) * BYTES_PER_TOKEN * (5 if phase.plan.tools else 9) // 10
 
 
@@ -28,7 +30,7 @@ def can_reopen(phase: ActivePhase) -> bool:
 
 def is_full(phase: ActivePhase) -> bool:
     tokens = size.estimate(phase.request())
-    if tokens <= _usable(phase):
+    if tokens <= _usable(phase, phase.plan.chain[0]):
         return False
     if can_reopen(phase):
         return True
@@ -41,12 +43,13 @@ def is_full(phase: ActivePhase) -> bool:
     return False
 
 
-async def reopen(phase: ActivePhase, summary: str) -> None:
-    """The task and the operator's notes carry over verbatim. No cap is reset."""
+async def reopen(phase: ActivePhase, summary: str, models: Sequence[Model]) -> None:
+    """Open a conversation that fits these models. The task and notes carry over verbatim. No cap is reset."""
     conversation = phase.conversation
     task = conversation.messages[0]
+    room = min(room_for_opening(phase, model) for model in models) * 3 // 2
     # A vendor that says the window is full knows better than our estimate does.
-    room = min(room_for_opening(phase) * 3 // 2, size.estimate(phase.request()) * BYTES_PER_TOKEN * 2 // 3)
+    room = min(room, size.estimate(phase.request()) * BYTES_PER_TOKEN * 2 // 3)
     latest = next((calls for calls in reversed(conversation.calls) if calls), [])
     standing = (
         m.text for m in conversation.messages if m.kind == "note" or m.before_round == conversation.next_round
