@@ -111,7 +111,8 @@ class _Asker:
 def _choices(approval: Approval) -> str:
     if approval.kind in ("question", "message"):
         return "Type your answer, or y or n: "
-    like = f", A yes to its like ({approval.like})" if approval.like else ""
+    covered = "only this, again" if approval.like == approval.subject else approval.like
+    like = f", A yes to its like ({covered})" if approval.like else ""
     return f"y yes, n no{like}: "
 
 

@@ -1,9 +1,15 @@
 import json
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from crewlet_tui.launch import Launch
+from engine.org.load import load
+from engine.runs.options import Options
 from tests.cli.shell import lines
 from tests.support.folders import git, repository
 from tests.support.vendor import KEY, call, http_error, say
@@ -188,3 +194,25 @@ def test_send_prints_the_reply_and_exits_by_how_it_went(shell, world):
     world.vendor.script = lambda seen: http_error(400, message="No such thing.")
     [failed] = shell.json("send", "ben", "Still there?", status=1)["replies"]
     assert "No such thing." in failed["error"]
+
+
+@pytest.mark.parametrize("failing", ["INSERT ON rounds", "UPDATE ON runs WHEN new.status != 'running'"])
+def test_a_store_that_fails_in_mid_run_never_exits_0(shell, world, failing):
+    shell("runs")
+    with closing(sqlite3.connect(world.state / "crew.db")) as database:
+        database.execute(f"CREATE TRIGGER full BEFORE {failing} BEGIN SELECT raise(FAIL, 'no room'); END")
+    world.vendor.script = agreeable
+    assert "no room" in shell("run", "Fix add.", *BARE, "--apply", status=3).stdout
+    assert (world.workspace / "calc.py").read_text() == BROKEN
+
+
+async def test_a_sandboxed_command_cannot_see_the_handover_socket(world):
+    socket = world.state / "handover" / "socket"
+    looking = call("run_shell", command=f"test -e {socket} && echo seen || echo hidden", network=True)
+    world.vendor.play(say(looking), say(fix()), say(submit()))
+    launch = Launch(org=load(world.org_file), workspace=world.workspace, state=world.state)
+    async with replace(launch, approve=frozenset(["network"])).crew() as crew:
+        if not await crew.sandbox.available():
+            pytest.skip(crew.sandbox.why_not)
+        await crew.runs.wait(await crew.start("Fix add.", Options(pipeline="bare")))
+        assert socket.is_socket() and "hidden" in world.vendor.requests[1].results[0]
