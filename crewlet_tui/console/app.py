@@ -37,6 +37,7 @@ REPAINT_SECONDS = 0.15
 
 
 class Console(App[str], inherit_bindings=False):
+    TITLE = "crewlet-tui"
     CSS_PATH = "console.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+q", "quit", priority=True),
@@ -200,7 +201,8 @@ class Console(App[str], inherit_bindings=False):
             if typed or isinstance(event, events.MouseEvent):
                 return
         if typed:
-            await self.keyboard.settle()
+            if not await self.keyboard.settle():
+                return
             if isinstance(event, events.Key):
                 self.app_focus = True
                 if not self.keyboard.typing and self.keyboard.press(event):

@@ -29,15 +29,16 @@ class Keyboard:
         """The next key waits for this worker, which is opening a screen."""
         self._opening = opening
 
-    async def settle(self) -> None:
-        """Wait until the screen that the last key asked for is there to take the next."""
+    async def settle(self) -> bool:
+        """Wait until the screen that the last key asked for can take the next. False if the app is closing."""
         await asyncio.sleep(0)  # an action that has just been started gets as far as opening its dialog
         with suppress(WorkerError):
             if opening := self._opening:
                 self._opening = None
                 await opening.wait()
-        if not self._app.screen.is_mounted:
+        if self._app.is_running and not self._app.screen.is_mounted:
             await AwaitMount(self._app.screen, [self._app.screen])
+        return self._app.is_running
 
     @property
     def typing(self) -> bool:

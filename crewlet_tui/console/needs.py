@@ -38,11 +38,7 @@ def _wrapped(text: str, ink: str, width: int) -> list[Content]:
 
 
 class NeedsPane(Widget, can_focus=True):
-    DEFAULT_CSS = """
-    NeedsPane { height: 3; padding: 0 1; text-wrap: nowrap; }
-    NeedsPane.pane.-waiting { border: round $state-needs; border-title-color: $state-needs; }
-    NeedsPane.pane.-waiting:focus { border: heavy $state-needs; }
-    """
+    DEFAULT_CSS = "NeedsPane { height: 3; padding: 0 1; text-wrap: nowrap; }"
     ACTIONS: ClassVar[tuple[Action, ...]] = (
         *answers.ACTIONS,
         Action(

@@ -5,6 +5,9 @@ import re
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from textual import events
+from textual.keys import _character_to_key
+
 from crewlet_tui.console.app import Console
 from crewlet_tui.launch import Launch
 from engine.org.load import load
@@ -86,3 +89,10 @@ def at_home(world, monkeypatch):
 async def _still(take):
     seen = []
     await until(lambda: seen.append(take()) or (len(seen) > 40 and len(set(seen[-40:])) == 1))
+
+
+def type_ahead(app, *keys):
+    """Send keys all at once, as a terminal does for someone who types faster than the screen is drawn."""
+    for key in keys:
+        character = key if len(key) == 1 else {"enter": "\r", "tab": "\t"}.get(key)
+        app.post_message(events.Key(_character_to_key(key) if len(key) == 1 else key, character))

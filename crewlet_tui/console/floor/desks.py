@@ -23,7 +23,7 @@ class Desk:
     state: str = "idle"
     doing: str = "idle"
     task: str = ""
-    line: str = ""  # the last thing it said
+    line: str = ""  # the last thing it said, or else its goal
     queue: int = 0
     workers: tuple[tuple[str, str], ...] = ()  # the state and title of each
 
@@ -57,6 +57,9 @@ def picture(org: Org, scene: Scene) -> Picture:
         for other in _listeners(turn)
         if other != turn.seat and other in desks and turn.seat in desks
     ]
+    for _, listener in links:
+        if desks[listener].state == "idle":
+            desks[listener] = replace(desks[listener], state="talking", doing="listening")
     return Picture(desks, debate and _meeting(debate, desks, scene), tuple(links[:_MOST_LINKS]))
 
 
@@ -81,7 +84,7 @@ def _meeting(stage: Stage, desks: dict[str, Desk], scene: Scene) -> Meeting:
 
 
 def _desk(seat: Seat, turns: list[Turn], ask: Approval | None, scene: Scene) -> Desk:
-    desk = _vacant(seat.handle, seat.name, tuple(seat.role.plays), seat.kind == "human")
+    desk = _vacant(seat.handle, seat.name, tuple(seat.role.plays), seat.role.goal, seat.kind == "human")
     running = next((turn for turn in turns if turn.status == "running"), None)
     last = scene.last.get(seat.handle)
     if running:
@@ -104,9 +107,10 @@ def _desk(seat: Seat, turns: list[Turn], ask: Approval | None, scene: Scene) -> 
 
 
 @lru_cache(maxsize=1024)
-def _vacant(handle: str, name: str, plays: tuple[str, ...], human: bool) -> Desk:
-    part = " · ".join([f"@{handle}", *plays])
-    return Desk(handle, one_line(name), one_line(part), doing="human" if human else "idle")
+def _vacant(handle: str, name: str, plays: tuple[str, ...], goal: str, human: bool) -> Desk:
+    return Desk(
+        handle, one_line(name), ", ".join(plays), doing="human" if human else "idle", line=one_line(goal)
+    )
 
 
 def _at_work(desk: Desk, turn: Turn, scene: Scene) -> Desk:

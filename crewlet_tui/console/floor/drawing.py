@@ -3,10 +3,10 @@
 from textual.content import Content
 from textual.geometry import Region
 
-from crewlet_tui.console.floor.canvas import HEAVY, ROUND, Canvas, Lines, Point, clipped, outline
+from crewlet_tui.console.floor.canvas import EAST, HEAVY, ROUND, WEST, Canvas, Lines, Point, clipped, outline
 from crewlet_tui.console.floor.desks import Desk, Picture
 from crewlet_tui.console.floor.plan import Plan, Room
-from crewlet_tui.console.floor.wires import route
+from crewlet_tui.console.floor.wires import Port, route
 from crewlet_tui.console.look import GLYPHS, counted
 
 _URGENCY = ("needs", "error", "talking", "working", "thinking", "stopped")
@@ -40,6 +40,11 @@ class Drawing:
                 _vacated(canvas, region, desk)
             else:
                 _PAINTERS[plan.scale.name](canvas, region, desk, handle == selected)
+        for pair in picture.links:
+            for one, other in (pair, pair[::-1]) if self._route(*pair) else ():
+                (x, y), side = _port(plan.spots[one], plan.spots[other])
+                if plan.spots[one].height > 2:
+                    canvas.write(x + (1 if side == EAST else -1), y, "┤" if side == EAST else "├", "talking")
         if plan.meeting:
             self._meeting(canvas, plan.meeting, picture, selected)
         if plan.roster:
@@ -51,7 +56,7 @@ class Drawing:
         end = self._empty.write(x + 2, y, f" {clipped(room.title, width - 5)} ", "foreground bold")
         left = x + width - end - 7
         if self.plan.scale.cards and room.purpose and left > 15:
-            end = self._empty.write(end, y, f"{clipped(room.purpose, left)} ", "muted italic")
+            end = self._empty.write(end, y, f"· {clipped(room.purpose, left - 2)} ", "muted italic")
         self._blocked.update((column, y) for column in range(x + 2, end))
 
     def _route(self, one: str, other: str) -> Lines:
@@ -61,7 +66,7 @@ class Drawing:
             blocked = self._blocked | {
                 (x, y) for r in furniture for x in r.column_range for y in r.line_range
             }
-            start, end = ((spots[h].x - 1, spots[h].y + (spots[h].height > 2)) for h in (one, other))
+            start, end = _port(spots[one], spots[other]), _port(spots[other], spots[one])
             self._routes[one, other] = route(start, end, (plan.width, plan.height), blocked, self._walls)
         return self._routes[one, other]
 
@@ -78,7 +83,7 @@ class Drawing:
                 table.x + (table.width - len(hint)) // 2, table.y + (table.height - 1) // 2, hint, "muted"
             )
             return
-        canvas.write(end, y, f"{clipped(meeting.title, x + width - end - 3)} ", "talking")
+        canvas.write(end, y, f"· {clipped(meeting.title, x + width - end - 4)} ", "talking")
         for handle, chair in self.plan.chairs.items():
             _label(canvas, chair, picture.desks[handle], handle == selected)
             if cards and handle == meeting.speaker and chair.bottom == self.plan.table.y:
@@ -89,10 +94,17 @@ class Drawing:
             _prose(canvas, table, said, "foreground", end=True)
 
 
+def _port(desk: Region, other: Region) -> Port:
+    """A card has one on each side."""
+    if desk.height > 2 and other.x >= desk.right:
+        return (desk.right, desk.y + 2), WEST
+    return (desk.x - 1, desk.y + 2 * (desk.height > 2)), EAST
+
+
 def _first_name(desk: Desk) -> str:
     """A short name is the handle, unless that is the first name anyway."""
     first = desk.name.partition(" ")[0]
-    return first if first.casefold() == desk.handle else desk.part.partition(" ")[0].removeprefix("@")
+    return first if first.casefold() == desk.handle else desk.handle
 
 
 def _prose(canvas: Canvas, region: Region, text: str, ink: str, *, end: bool = False) -> None:
@@ -146,7 +158,10 @@ def _card(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
     canvas.write(at.x + 1, at.y, " ")
     canvas.write(_label(canvas, Region(at.x + 2, at.y, at.width - 4, 1), desk, selected, ""), at.y, " ")
     x, y, width, height = at.shrink((1, 2, 1, 2))
-    canvas.write(x, y, desk.task or desk.part, "muted", width)
+    about = " · ".join(filter(None, [f"@{desk.handle}", desk.part]))
+    canvas.write(
+        x, y, desk.task or (desk.part if len(about) > width and desk.part else about), "muted", width
+    )
     canvas.write(x, y + 1, desk.doing, desk.state, width)
     listed = desk.workers[: height - 2]
     for row, (state, title) in enumerate(listed):

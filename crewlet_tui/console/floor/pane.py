@@ -83,7 +83,7 @@ class Floor(ScrollView, can_focus=True, inherit_bindings=False):
             if y >= len(before.cells) or row != (before.cells[y], before.inks[y]):
                 self.refresh_line(y + self._top)
         if moved and (spot := self._drawing.plan.spots.get(app.seat)):
-            self.scroll_to_region(spot.grow((1, 0, 1, 0)), animate=False, x_axis=False)
+            self.scroll_to_region(spot.grow((1, 0, 1, 0)), animate=False, x_axis=False, immediate=True)
         self._caption(now, app.seat)
 
     @property

@@ -119,21 +119,22 @@ def _lay_out(org: Org, debaters: tuple[str, ...], scale: Scale, width: int, spar
     rows = _rows(_rooms(org, () if scale.height > 1 else debaters), scale, span)
     has_meeting = bool(debaters) or (scale.aisle > 0 and len(org.agents) > 1)
     shares, y = len(rows) + has_meeting, 0
-    slack = [min(_MOST_SLACK, spare // shares + (at < spare % shares)) for at in range(shares)]
+    extra = min(_MOST_SLACK, spare // shares) * (scale.height > 1)
+    slack = min(_MOST_SLACK, spare - extra * len(rows))  # the meeting room's
     if has_meeting and not scale.cards:  # first, so that a floor which scrolls still shows it
-        y = _seat_meeting(result, debaters, Region(left, y, span + 1, 0), slack.pop())
+        y = _seat_meeting(result, debaters, Region(left, y, span + 1, 0), slack)
     for row in rows:
         lines = max(ceil(len(room.seats) / room.columns) for room in row)
-        inside = lines * (scale.height + scale.aisle) + (extra := slack.pop(0) if scale.height > 1 else 0)
+        inside = lines * (scale.height + scale.aisle) + extra
         x = left
         for room in row:
             room.walls = Region(x, y, room.width + 1, inside + 2)
-            _furnish(result, room, y + 1 + (extra + scale.aisle) // 2 * (extra > 0))
+            _furnish(result, room, y + 1 + (extra + scale.aisle) // 2)
             x += room.width
         result.rooms += row
         y += inside + 1
     if has_meeting and scale.cards:
-        y = _seat_meeting(result, debaters, Region(left, y, span + 1, 0), slack.pop())
+        y = _seat_meeting(result, debaters, Region(left, y, span + 1, 0), slack)
     result.height = y + scale.cards
     return result
 
