@@ -92,7 +92,6 @@ def killed_run(seed, counts):
             if status != "paused":
                 break
             counts[f"stops by {sent.name}"] += 1
-            counts["stops"] += 1
             argv = world.argv("resume", "last", "--json")
         effects = Counter(re.findall(r"^\+(effect-\d+)$", world.cli("diff", "last").stdout, re.M))
         charges, rounds, calls = (asyncio.run(world.find(kind)) for kind in (Charge, Round, ToolCall))
@@ -148,9 +147,8 @@ def main(kills=200, races=1000):
     for name, count in counts.items():
         print(f"{count:>6}  {name}")
     if shares:
-        print(
-            f"share of the limit spent: least {shares[0]:.1%}, median {shares[races // 2]:.1%}, most {shares[-1]:.1%}"
-        )
+        least, median, most = (f"{shares[i]:.1%}" for i in (0, races // 2, -1))
+        print(f"share of the limit spent: least {least}, median {median}, most {most}")
 
 
 if __name__ == "__main__":
