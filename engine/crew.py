@@ -10,7 +10,7 @@ from pathlib import Path
 from engine.budget.meter import Meter
 from engine.core import lock
 from engine.core.errors import Refused
-from engine.core.events import Bus, Notice
+from engine.core.events import Bus
 from engine.core.needs import Needs
 from engine.core.secrets import Secrets
 from engine.core.tasks import detached
@@ -31,7 +31,6 @@ from engine.tools import files, web
 from engine.tools.mcp.servers import McpServers
 from engine.tools.questions import question_tool
 from engine.tools.shell import shell_tool
-from engine.tools.skills import Library
 from engine.turn import tracing
 from engine.turn.acp.executor import AcpExecutor
 from engine.turn.active import Services
@@ -88,7 +87,6 @@ class Crew:
         self.results = Results(store, workspace)
         store.on_commit, store.scrub = self.bus.publish, self.secrets.clean
         self._models: asyncio.Task[dict[str, catalogue.Model]] | None = None
-        self._skills: Library | None = None
         self._watching: asyncio.Task[None] | None = None
         self._door = Door(self.meter, self.bus, self.secrets, wire)
         self._mcp = McpServers(
@@ -98,7 +96,6 @@ class Crew:
         services = Services(
             org=lambda: self.org,
             models=self.models,
-            skills=self._library,
             store=store,
             bus=self.bus,
             secrets=self.secrets,
@@ -215,15 +212,8 @@ class Crew:
         await asyncio.to_thread(learn_secrets, self.secrets, self.workspace.root)
         await self.models()
 
-    def _library(self) -> Library:
-        if self._skills is None:
-            self._skills = Library.load(self.org)
-            for problem in self._skills.problems:
-                self.bus.publish(Notice(problem, "warning"))
-        return self._skills
-
     def _adopt(self, org: Org) -> None:
-        self.org, self._models, self._skills = org, None, None
+        self.org, self._models = org, None
         self.needs.timeout = org.file.approvals.timeout_seconds
         self.meter.wake()
 

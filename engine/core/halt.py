@@ -31,7 +31,7 @@ class Halt:
     async def wait(self, future: asyncio.Future[Any] | None = None, *, timeout: float | None = None) -> bool:
         """Wait, off the working clock, for `future` or `timeout`. True if the future is done."""
         self.check()
-        with _off_the_clock():
+        with busy(-1):
             awaited = [self._requested] if future is None else [self._requested, future]
             await asyncio.wait(awaited, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         self.check()
@@ -39,35 +39,28 @@ class Halt:
 
 
 class Clock:
-    """Working time: it stands still while anything under it is in `Halt.wait`."""
+    """Working time: it stands still while everything under it is in `Halt.wait`."""
 
     def __init__(self, timeout: asyncio.Timeout, limit: float | None, worked: float) -> None:
         self._timeout = timeout
         self._limit = limit
         self._worked = worked
         self._since = 0.0
-        self._waiters = 1
-        self.go()
+        self._busy = 0
 
     @property
     def worked(self) -> float:
-        return self._worked + (0 if self._waiters else asyncio.get_running_loop().time() - self._since)
+        return self._worked + (asyncio.get_running_loop().time() - self._since if self._busy > 0 else 0)
 
     @property
     def expired(self) -> bool:
         return self._timeout.expired()
 
-    def stand(self) -> None:
-        self._worked = self.worked
-        self._waiters += 1
-        if not self.expired:
-            self._timeout.reschedule(None)
-
-    def go(self) -> None:
-        self._waiters -= 1
-        self._since = asyncio.get_running_loop().time()
-        if not self._waiters and self._limit is not None and not self.expired:
-            self._timeout.reschedule(self._since + self._limit - self._worked)
+    def count(self, more_busy: int) -> None:
+        self._worked, self._since = self.worked, asyncio.get_running_loop().time()
+        self._busy += more_busy
+        if self._limit is not None and not self.expired:
+            self._timeout.reschedule(self._since + self._limit - self._worked if self._busy > 0 else None)
 
 
 _clocks: ContextVar[tuple[Clock, ...]] = ContextVar("clocks", default=())
@@ -79,20 +72,22 @@ async def working(limit: float | None = None, *, worked: float = 0) -> AsyncIter
     async with asyncio.timeout(None) as timeout:
         clock = Clock(timeout, limit, worked)
         token = _clocks.set((*_clocks.get(), clock))
+        clock.count(1)
         try:
             yield clock
         finally:
-            clock.stand()
+            clock.count(-1)
             _clocks.reset(token)
 
 
 @contextmanager
-def _off_the_clock() -> Iterator[None]:
+def busy(change: int) -> Iterator[None]:
+    """Count one thing fewer (-1) or more (1) as working, on every clock that the block is under."""
     clocks = _clocks.get()
     for clock in clocks:
-        clock.stand()
+        clock.count(change)
     try:
         yield
     finally:
         for clock in clocks:
-            clock.go()
+            clock.count(-change)

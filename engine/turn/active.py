@@ -25,7 +25,6 @@ from store.records import Approval, Turn
 class Services:
     org: Callable[[], Org]
     models: Callable[[], Awaitable[dict[str, Model]]]
-    skills: Callable[[], Library]
     store: Store
     bus: Bus
     secrets: Secrets

@@ -12,7 +12,7 @@ from engine.budget.limits import Slice
 from engine.budget.meter import SliceSpent
 from engine.core import imports
 from engine.core.errors import Failure, Parked
-from engine.core.halt import working
+from engine.core.halt import busy, working
 from engine.core.tasks import side_by_side
 from engine.tools.tool import Context, Tool, ToolError, tool
 from engine.turn import briefing
@@ -65,14 +65,15 @@ class Batch:
 
         async def one(task: Task) -> None:
             async with places:
-                self.results[task.id] = self._skipped(task) or await self._work(
-                    task, closings[task.id], slice
-                )
+                with busy(+1):
+                    result = self._skipped(task) or await self._work(task, closings[task.id], slice)
+            self.results[task.id] = result
 
         try:
             async with working(settings.call_timeout_seconds):
-                for wave in ordered:
-                    await side_by_side(map(one, wave))
+                with busy(-1):  # the clocks now run while any worker works
+                    for wave in ordered:
+                        await side_by_side(map(one, wave))
         except TimeoutError:
             for task in (task for wave in ordered for task in wave if task.id not in self.results):
                 self.results[task.id] = self._skipped(task) or await self._end(

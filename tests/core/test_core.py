@@ -4,7 +4,7 @@ import pytest
 
 from engine.core import lock
 from engine.core.errors import Parked, Refused
-from engine.core.halt import Halt, working
+from engine.core.halt import Halt, busy, working
 from engine.core.needs import Ask, Needs
 from engine.core.secrets import MASK, Secrets
 from store.database import Store
@@ -68,6 +68,17 @@ async def test_a_deadline_counts_the_work_done_before_a_resume():
     with pytest.raises(TimeoutError):
         async with working(600, worked=600):
             await asyncio.Event().wait()
+
+
+async def test_a_deadline_runs_while_one_of_two_branches_works():
+    async def branch(step):
+        with busy(+1):
+            await step
+
+    with pytest.raises(TimeoutError):
+        async with working(0.01):
+            with busy(-1):
+                await asyncio.gather(branch(Halt().wait()), branch(asyncio.Event().wait()))
 
 
 async def test_a_halt_ends_a_wait():
