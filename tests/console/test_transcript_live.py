@@ -28,7 +28,7 @@ def replies(*said):
 async def running(world, pipeline="bare"):
     async with console(world, (160, 48)) as (app, pilot):
         await app.crew.start("Fix add.", Options(pipeline=pipeline))
-        app.main.focus_pane(2)
+        await pilot.press("2", "z")
         yield app, pilot
 
 
@@ -57,7 +57,7 @@ async def test_a_turn_streams_takes_a_note_and_reads_the_same_after_a_restart(wo
     async with console(world, (160, 48)) as (app, pilot):
         app.show_turn("t1", "t1.e1.1")
         await sees(app, "It should be plus.")
-        await pilot.press("enter")
+        await pilot.press("z", "enter")
         await until(lambda: drawn(app.main.turn) == live)
         await pilot.press("i")
         await sees(app, "System prompt", "Your turn", "Task, before round 1", "Note, before round 2")

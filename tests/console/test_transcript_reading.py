@@ -18,6 +18,7 @@ async def reading(world, turn, size=(160, 48)):
     await turn.save(world.state)
     async with console(world, size) as (app, pilot):
         app.show_turn("t1")
+        await pilot.press("z")
         await until(lambda: app.main.turn.current and app.main.turn.current.key == "ending")
         yield app, pilot, app.main.turn
 
@@ -25,7 +26,6 @@ async def reading(world, turn, size=(160, 48)):
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
 async def test_pictures_of_a_turn_and_its_prompt(world, size):
     async with reading(world, eventful(), size) as (app, pilot, pane):
-        await pilot.press("z")
         await pane_snapshot(pane, "turn_end_{}x{}".format(*size))
         await pilot.press("home", "j", "j", "enter", "j", "j", "space")
         await pane_snapshot(pane, "turn_unfolded_{}x{}".format(*size))

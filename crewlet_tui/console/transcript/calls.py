@@ -11,6 +11,7 @@ from crewlet_tui.console.transcript.markdown import markdown
 from crewlet_tui.export.wording import STATES, duration, headline
 from store.records import Json, ToolCall
 
+NARROW = 56  # below this width, a quick call's time gives way to its arguments
 PREVIEW = 8  # lines of a folded edit
 _TELLING = ("command", "pattern", "path", "url", "question", "query", "target", "brief", "title", "name")
 _DECISIVE = ("outcome", "decision", "verdict")
@@ -38,11 +39,11 @@ def draw_call(width: int, call: ToolCall, open: bool, glyph: Span, state: Span) 
     failed = call.status in ("error", "denied", "interrupted")
     if not glyph[0]:
         glyph = STATES[call.status]
-        timed = duration(call.seconds) if call.started_at else ""
+        timed = duration(call.seconds) if call.started_at and (width >= NARROW or call.seconds >= 1) else ""
         state = (call.status, "warning") if failed and call.status != "error" else (timed, "muted")
     name = (f" {headline(call.name, 64)}  ", "bold error" if call.status == "error" else "bold")
     changes = _changes(call.diff)
-    right = [*changes, *[("  ", "")] * bool(changes), state] if width >= 60 or not changes else changes
+    right = [*changes, *[("  ", "")] * bool(changes), state] if state[0] else changes
     head = spread([arrow(open), glyph, name, (summary(call.name, arguments), "")], right, width - 3)
     if open:
         body = list(_unfolded(call, arguments, room))
@@ -127,7 +128,8 @@ def _unfolded(call: ToolCall, arguments: Json, width: int) -> Iterator[Line]:
             return
     elif call.diff:  # it says all that the arguments do
         for line in _hunks(call.diff[:PART]):
-            yield from wrap(_diff_line(line), width)
+            [(text, tone)] = _diff_line(line)
+            yield from hang((text[:1], tone), wrap([(text[1:], tone)], width - 1))
         yield from _cut_short(call.diff)
     else:
         for key, value in arguments.items():

@@ -2,6 +2,7 @@
 
 from crewlet_tui.console.look import counted
 from crewlet_tui.console.transcript.block import arrow
+from crewlet_tui.console.transcript.calls import NARROW
 from crewlet_tui.console.transcript.lines import (
     Line,
     Span,
@@ -39,8 +40,8 @@ def figures(round: Round, external: bool) -> str:
     return f"{duration(round.seconds)} {cost(round.cost, estimated=round.estimated, external=external):>8}"
 
 
-def draw_text(width: int, text: str, tone: str = "muted") -> list[Line]:
-    return plain(text, width, tone) or [[]]
+def draw_text(width: int, text: str) -> list[Line]:
+    return plain(text, width, "muted") or [[]]
 
 
 def draw_folded(width: int, margin: str, label: Span, gist: str, text: str, open: bool) -> list[Line]:
@@ -111,7 +112,10 @@ def draw_aside(width: int, phase: Phase, open: bool, glyph: Span, gist: str, rig
     name = f"worker {headline(phase.title, 64)}" if phase.kind == "worker" else phase.kind
     left = [arrow(open), glyph, (f" {name}  ", "bold"), (headline(gist), "muted")]
     margin = MARGIN if phase.kind == "worker" else "   "
-    return indent([spread(left, [(right, "muted")], width - len(margin))], margin)
+    return indent(
+        [spread(left, [(right, "muted")] * (width >= NARROW or bool(phase.decision)), width - len(margin))],
+        margin,
+    )
 
 
 def closing_remarks(phase: Phase) -> list[tuple[Span, str, str]]:
@@ -139,4 +143,4 @@ def draw_ending(width: int, turn: Turn, rounds: int) -> list[Line]:
         (f" · {headline(why)}" * bool(why), tone),
         ("".join(f" · {fact}" for fact in facts), "muted"),
     ]
-    return [[], *hang((f"  {glyph}  ", tone), [*wrap(head, width - 5), *plain(turn.error, width - 5)])]
+    return hang((f"  {glyph}  ", tone), [*wrap(head, width - 5), *plain(turn.error, width - 5)])

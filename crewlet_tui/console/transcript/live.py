@@ -38,11 +38,14 @@ class Streams:
             streams = self._turns.setdefault(event.turn_id, {})
             last = streams.get(event.phase_id)
             setbacks = last.setbacks if last and last.activity.round == event.round else ()
-            if last and last.activity.state == "waiting" and event.state == "thinking":
+            if last and last.activity.until and event.state == "thinking":
                 setbacks += (last.activity.text,)
             streams[event.phase_id] = Stream(event, time.time(), setbacks)
         elif isinstance(event, Round):
-            self.of(event.turn_id).pop(event.phase_id, None)
+            # An outside agent may be into its next round by the time this one is committed.
+            stream = self.of(event.turn_id).get(event.phase_id)
+            if stream and stream.activity.state != "working" and stream.activity.round <= event.number:
+                del self._turns[event.turn_id][event.phase_id]
         elif isinstance(event, Phase) and event.status != "open":
             self.of(event.turn_id).pop(event.id, None)
         elif isinstance(event, Turn) and event.status != "running":

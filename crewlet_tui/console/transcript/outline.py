@@ -64,6 +64,7 @@ class Outline:
                 yield Block(ask.id, entries.draw_remark, (("◆", "warning"), "Needs you", ask.subject))
         if turn.status != "running":
             said = partial(str, turn.error or turn.artifact)
+            yield Block("gap", entries.draw_text, ("",), stop=False)
             yield Block("ending", entries.draw_ending, (turn, record.total), source=said)
 
     def _opening(self) -> Iterator[Block]:

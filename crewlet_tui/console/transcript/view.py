@@ -20,6 +20,10 @@ REPAINT_SECONDS = 0.15
 NEST = "     ┊ "
 
 
+def _does_not_fold(view: "BlockView") -> bool:
+    return view.current is None or view.current.open is None
+
+
 def _nothing_there(view: "BlockView") -> str:
     return "" if view.current else "There is nothing here yet."
 
@@ -28,7 +32,7 @@ class BlockView(Canvas):
     """A subclass supplies `outline`, and calls `redraw` when that would differ."""
 
     ACTIONS: ClassVar[tuple[Action, ...]] = (
-        Action("enter,space", "fold", "Fold or unfold", hidden=lambda view: not view.current),
+        Action("enter,space", "fold", "Fold or unfold", hidden=_does_not_fold),
         Action("c", "copy", "Copy the selection, or what the cursor is on", _nothing_there, footer=False),
         Action("e", "edit", "Open what the cursor is on in $EDITOR", _nothing_there, footer=False),
         Action("j,down", "down", "Move down", run=lambda view: view.action_move(1), footer=False),
@@ -75,6 +79,8 @@ class BlockView(Canvas):
     def go_to(self, key: str) -> None:
         """Put the cursor on a block that the next outline will hold, and bring it into sight."""
         self.cursor, self._reveal = key, True
+        self.refresh()
+        self.refresh_bindings()
         self.redraw()
 
     def redraw_soon(self) -> None:
@@ -117,7 +123,7 @@ class BlockView(Canvas):
     def _swap(self, blocks: list[Block], laid: list[list[Line]], width: int, reveal: bool) -> None:
         """What the operator is reading stays where it is, whatever comes or goes above it."""
         top, height, marked = self.scroll_offset.y, self.size.height, self._marked()
-        before = self.lines[top : top + height]
+        before, folded = self.lines[top : top + height], _does_not_fold(self)
         anchors = [(block.key, top - self._span(block)[0]) for block in self.in_sight]
         self.blocks, self._width = blocks, width
         self.lines = [line for lines in laid for line in lines]
@@ -129,7 +135,7 @@ class BlockView(Canvas):
             self._bring(self.blocks[self._places[self.cursor]])
         if self.cursor and self.cursor not in self._places and not self._stale:  # its block has gone
             self.cursor = next((block.key for block in reversed(self.in_sight) if block.stop), self.cursor)
-        if bool(marked) != bool(self._marked()):
+        if folded != _does_not_fold(self):
             self.refresh_bindings()
         after = self.lines[top : top + height]
         if top != self.scroll_offset.y or marked != self._marked() or len(before) != len(after):
@@ -143,6 +149,7 @@ class BlockView(Canvas):
         self._scrolling = True
         self.virtual_size = Size(self._width, len(self.lines))
         self.scroll_target_y = self.scroll_y = max(0, min(y, self.max_scroll_y))
+        self.vertical_scrollbar.position = self.scroll_y  # it is told nothing while it is hidden
         self._scrolling = False
 
     def _at(self, y: int) -> int:
@@ -167,6 +174,7 @@ class BlockView(Canvas):
     def _put(self, block: Block) -> None:
         self.cursor = block.key
         self.refresh()
+        self.refresh_bindings()
         self.drawn()
 
     def action_move(self, step: int) -> None:
