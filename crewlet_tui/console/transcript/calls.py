@@ -6,7 +6,7 @@ from typing import Any
 
 from crewlet_tui.console.look import counted
 from crewlet_tui.console.transcript.block import PART, arrow
-from crewlet_tui.console.transcript.lines import Line, Span, clean, indent, plain, shorten, spread, wrap
+from crewlet_tui.console.transcript.lines import Line, Span, clean, hang, indent, plain, shorten, spread, wrap
 from crewlet_tui.console.transcript.markdown import markdown
 from crewlet_tui.export.wording import STATES, duration, headline
 from store.records import Json, ToolCall
