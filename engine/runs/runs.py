@@ -19,6 +19,7 @@ from store.money import nanos
 from store.records import Approval, Check, Run, Stage
 from store.table import Record
 
+SWEEP_SECONDS = 3  # that a stop waits for clones to be deleted; the next start deletes the rest
 _STOPPED = "The engine was stopped in the middle of this run."
 
 
@@ -42,7 +43,9 @@ class Runs:
         self._driven: dict[str, _Driven] = {}
         self._unsaved: dict[str, Run] = {}  # paused by a store that could not record even that
         self._commands: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # one at a time, by run
+        self._limit_set: dict[str, float] = {}  # when, by run
         self._stopping = False
+        self._sweeping: asyncio.Task[None] | None = None
 
     @property
     def active(self) -> list[Run]:
@@ -61,6 +64,7 @@ class Runs:
         for id in self.equipment.workspace.cloned():
             if await self._store.last(Run, "id = ? AND status = 'done'", id):
                 await self.equipment.workspace.discard(id)
+        self._sweep()
 
     async def get(self, ref: str) -> Run:
         driven = dict(self._driven)  # one may end during the read, which would then be stale
@@ -109,7 +113,7 @@ class Runs:
             return await self._drive(run, [*passed_over, revision])
 
     async def set_limit(self, run: Run, budget: Decimal) -> None:
-        run.limit = nanos(checked_budget(budget))
+        run.limit, self._limit_set[run.id] = nanos(checked_budget(budget)), time.time()
         await self._store.save(run)
         self._services.meter.wake()
 
@@ -135,8 +139,7 @@ class Runs:
                 driven.cut_short(cause)
             run = await self.wait(run)
             if run.status == "paused":
-                await ending.end(await self._activate(run), cause)
-                self._unsaved.pop(run.id, None)
+                await self._end(await self._activate(run), cause)
             return run
 
     async def landed(self, id: str) -> Run:
@@ -156,6 +159,20 @@ class Runs:
             for one in driven:
                 one.cut_short(cause)
             await asyncio.wait([one.whole for one in driven])
+        if self._sweeping:
+            await asyncio.wait([self._sweeping], timeout=SWEEP_SECONDS)
+            self._sweeping.cancel()
+            await asyncio.wait([self._sweeping])
+
+    async def _end(self, run: ActiveRun, cause: BaseException | None) -> None:
+        await ending.end(run, cause)
+        self._unsaved.pop(run.record.id, None)
+        self._sweep()
+
+    def _sweep(self) -> None:
+        """In the background: the clones of a large project take many seconds to delete."""
+        if self._sweeping is None or self._sweeping.done():
+            self._sweeping = detached(self.equipment.workspace.sweep())
 
     async def _at_rest(self, id: str) -> Run:
         """The run, after any pause or ending that is already under way."""
@@ -186,11 +203,11 @@ class Runs:
         """A turn that parks waits for those beside it. If its cause has gone by then, the run goes on."""
         await asyncio.shield(saved)
         while True:
-            began, limit = time.time(), run.record.limit
+            began = time.time()
             try:
                 return await pipeline.walk(run)
             except Parked as parked:
-                raised = parked.kind == "budget" and run.record.limit > limit
+                raised = parked.kind == "budget" and self._limit_set.get(run.record.id, 0) >= began
                 if not (raised or (parked.kind == "approval" and await self._answered(run.record, began))):
                     raise
 
@@ -207,8 +224,7 @@ class Runs:
         try:
             if saved.exception():  # it never started, and whoever asked for it is told why
                 return
-            await ending.end(run, Parked("store", str(cause)) if isinstance(cause, StoreError) else cause)
-            self._unsaved.pop(record.id, None)
+            await self._end(run, Parked("store", str(cause)) if isinstance(cause, StoreError) else cause)
         except StoreError as error:
             record.status, record.paused_for, record.error = "paused", "store", str(error)
             self._unsaved[record.id] = record

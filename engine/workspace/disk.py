@@ -80,3 +80,12 @@ def remove(path: Path) -> None:
         for child in path.iterdir():
             remove(child)
         path.rmdir()
+
+
+async def remove_in_steps(path: Path, levels: int) -> None:
+    """Like `remove`, but a cancellation waits only for one entry that lies `levels` deep."""
+    if levels and not path.is_symlink():
+        with suppress(OSError):  # `remove` deals with files and read-only folders
+            for name in await asyncio.to_thread(os.listdir, path):
+                await remove_in_steps(path / name, levels - 1)
+    await to_the_end(remove, path)

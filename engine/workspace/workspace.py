@@ -1,8 +1,9 @@
 """The operator's folder, and everything that runs do with it. Only `apply` and `recover` change its files."""
 
 import os
+import uuid
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -13,7 +14,7 @@ from engine.workspace.apply import plan
 from engine.workspace.branch import branch
 from engine.workspace.checkout import check_out
 from engine.workspace.clone import Clone
-from engine.workspace.disk import remove, to_the_end
+from engine.workspace.disk import remove_in_steps, to_the_end
 from engine.workspace.git import check_version, locked
 from engine.workspace.merge import Merge, markers, merge
 from engine.workspace.repository import Change, Repository, checked
@@ -87,11 +88,20 @@ class Workspace:
         return [unquote(home.name) for home in (self.state / "clones").glob("*/")]
 
     async def discard(self, prefix: str) -> None:
-        """Remove the clone of this name and all under it: "12" covers "12/ben", but not "120/ben"."""
+        """Give up the clone of this name and all under it: "12" covers "12/ben", but not "120/ben".
+
+        The move is atomic and instant. `sweep` then frees the space, which may take a while.
+        """
         home = self._home(prefix.removesuffix("/"))
-        if home.parent.exists():
-            async with locked(self._repository.path / "discard+lock"):
-                await to_the_end(_discard, home, self._repository.path / "discarded")
+        if home.exists():
+            self._discarded.mkdir(exist_ok=True)
+            home.rename(self._discarded / uuid.uuid4().hex)
+
+    async def sweep(self) -> None:
+        """Delete the discarded clones. It may be cancelled, and the next sweep goes on from there."""
+        with suppress(OSError):  # what cannot be deleted costs only space
+            while found := next(self._discarded.glob("*"), None):
+                await remove_in_steps(found, levels=3)
 
     async def merge(self, ours: str, theirs: str) -> Merge:
         return await merge(self._repository, ours, theirs)
@@ -147,6 +157,10 @@ class Workspace:
         return Repository(self.state.resolve() / "work.git")
 
     @property
+    def _discarded(self) -> Path:
+        return self.state.resolve() / "discarded"
+
+    @property
     def _journal(self) -> Path:
         return self.state / "apply.journal"
 
@@ -186,11 +200,3 @@ def _shared(root: Path, share: Sequence[str]) -> tuple[str, ...]:
         if path.split("/")[0] in ("", ".", "..", ".git"):
             raise Refused(f"workspace.share: {path!r} must be a file or folder inside the workspace.")
     return tuple(path for path in paths if (root / path).exists())
-
-
-def _discard(folder: Path, discarded: Path) -> None:
-    """The move is atomic, so a removal that is cut short leaves nothing that looks like a clone."""
-    remove(discarded)
-    if folder.exists():
-        folder.rename(discarded)
-        remove(discarded)

@@ -127,7 +127,7 @@ async def checks(world):
 
 
 def clones(world):
-    return list(world.state.glob("clones/*/*"))
+    return [*world.state.glob("clones/*/*"), *world.state.glob("discarded/*")]
 
 
 async def need_sandbox():

@@ -10,6 +10,7 @@ from decimal import Decimal
 import pytest
 
 from engine.core.errors import Refused
+from store.errors import StoreError
 from store.records import Round, Run, Turn
 from tests.runs.rig import (
     BOTH,
@@ -276,4 +277,40 @@ async def test_clones_that_a_crash_left_behind_a_finished_run_are_removed(world)
     async with world.crew() as crew:
         await crew.workspace.clone("1/ben", run.head)
     async with world.crew():
-        assert not clones(world)
+        pass
+    assert not clones(world)
+
+
+async def test_a_run_paused_by_a_store_that_cannot_be_written_resumes_once_it_can(world, gate):
+    staff(world, "plan", BUILD)
+    play(world, plan=held(says(), gate))
+    async with world.crew() as crew:
+        run = await start(crew)
+        await requests(world, 1)
+        await crew.store.rows_in_order("PRAGMA query_only = 1")
+        gate.set()
+        assert (await crew.runs.wait(run)).paused_for == "store"
+        with pytest.raises(StoreError):
+            await crew.resume("1")
+        await crew.store.rows_in_order("PRAGMA query_only = 0")
+        assert (await finish(crew, crew.resume("1"))).status == "done"
+
+
+async def test_a_limit_raised_while_the_run_is_pausing_for_it_lets_it_go_on(world):
+    async def after_the_question(seen):
+        await until(lambda: asked)
+        return replace(DRAFT, output_tokens=30_000)
+
+    asked = []
+    staff(world, BOTH, budget={"soft_usd": 0})
+    play(world, build_ben=[after_the_question, says()], build_cy=[QUESTION, says(outcome="no_action")])
+    async with world.crew() as crew:
+        run = await start(crew)
+        await until(crew.needs.open)
+        await until(lambda: len(world.vendor.requests) == 2)
+        await crew.resume("1", Decimal("0.2"))
+        asked.append(True)
+        await until(lambda: crew.store.find(Turn, "parked_for = 'budget'"))
+        await crew.resume("1", Decimal(5))
+        await crew.answer("a1", yes=True, text="Yes.")
+        assert (await crew.runs.wait(run)).status == "done"

@@ -199,3 +199,11 @@ async def test_discard_removes_one_runs_clones_and_keeps_its_commits(workspace, 
     assert [path.name for path in (workspace.state / "clones").iterdir()] == ["120"]
     assert (neighbour.path / "a.py").exists()
     assert await workspace.read(head, "new") == b"x"
+
+
+async def test_a_sweep_deletes_discarded_clones_but_nothing_that_they_link_to(workspace, clone):
+    write(clone.path, {"link": f"-> {workspace.root}", "locked/file": "x"})
+    (clone.path / "locked").chmod(0o500)
+    await workspace.discard("12")
+    await workspace.sweep()
+    assert not list((workspace.state / "discarded").iterdir()) and (workspace.root / "a.py").exists()
