@@ -1,5 +1,6 @@
-"""Everything in the office that is not finished, read at one go, and which of it can go on."""
+"""Everything in the office that is not finished, and which of it can go on."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -22,7 +23,8 @@ class Backlog:
     @classmethod
     async def read(cls, store: Store) -> Self:
         mails = await store.find(Mail, "status != 'done'", order="+rowid")
-        turns = await store.find(Turn, "id IN (SELECT turn_id FROM mails WHERE status != 'done')")
+        taken = json.dumps([mail.turn_id for mail in mails if mail.turn_id])  # some may have ended since
+        turns = await store.find(Turn, "id IN (SELECT value FROM json_each(?))", taken)
         runs = await store.find(Run, "status IN ('running', 'paused') AND origin != ''")
         return cls(
             mails, {turn.id: turn for turn in turns}, runs, await store.find(Approval, "status = 'open'")

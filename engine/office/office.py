@@ -177,6 +177,7 @@ class Office:
             task = detached(self._follow_org())
             self._reloads.add(task)
             task.add_done_callback(self._reloads.discard)
+            self._dispatcher.stir()
         elif (
             isinstance(event, Mail)
             or (isinstance(event, Approval) and event.status != "open")
@@ -186,6 +187,7 @@ class Office:
 
     async def _follow_org(self) -> None:
         async with self._dispatcher.lock:
+            self._desks.resting.clear()
             stored, now = await self._store.get(Setting, _ROSTER), roster.of(self._services.org())
             for old, new in roster.renamed(stored.value if stored else {}, now):
                 await self._desks.stop([old], Parked("org", f"@{old} is now @{new}."), None)
@@ -198,7 +200,6 @@ class Office:
                 )
             if stored is None or stored.value != now:
                 await self._store.save(Setting(id=_ROSTER, value=now))
-            self._desks.resting.clear()
             if self.is_open:
                 await self._resume_jobs()
         self._dispatcher.stir()

@@ -8,7 +8,9 @@ from engine.core.errors import Refused
 from engine.models import retries
 from engine.office import assignment
 from engine.runs.options import Options
-from store.records import Turn
+from store.money import nanos
+from store.office import Mail
+from store.records import Charge, Turn
 from tests.office.rig import ROLES, answer, mails, openings, results, seats, steps, talk, task_of, turns
 from tests.support.mcp_server import entry
 from tests.support.vendor import call, http_error, say
@@ -134,6 +136,21 @@ async def test_a_seat_out_of_budget_keeps_its_mail_until_the_org_raises_the_limi
         await until(lambda: world.vendor.requests)
         assert not await crew.office.idle()
         assert [t.status for t in await turns(crew)] == ["done", "done"]
+
+
+async def test_a_seat_out_of_budget_wakes_when_the_day_turns(world, clock):
+    world.org(roles=ROLES, timezone="UTC")
+    blank = dict.fromkeys(("seat", "run_id", "turn_id", "purpose", "slice", "provider", "model"), "")
+    async with world.crew() as crew:
+        await crew.store.save(
+            Charge(id="c1", status="settled", cost=nanos(20), created_at=clock.now, **blank)
+        )
+    async with world.crew() as crew:
+        crew.meter.now = clock.time
+        mail = await crew.send("ben", "Hello.")
+        assert await crew.office.idle() and not world.vendor.requests
+        clock.set("2027-06-02 00:00:01Z")
+        await until(lambda: crew.office.replies(mail))
 
 
 async def test_a_turn_parked_on_a_question_gives_its_seat_back_and_wakes_at_the_answer(world):
@@ -268,3 +285,22 @@ async def test_the_operator_can_cancel_a_running_turn_and_waiting_mail(world):
         assert "No answer: the turn ended as cancelled" in (await turns(crew, "ben"))[1].task
         with pytest.raises(Refused, match="neither"):
             await crew.office.cancel("t1")
+
+
+async def test_a_turn_that_ends_while_the_backlog_is_being_read_does_not_stop_the_office(world, monkeypatch):
+    gate = threading.Event()
+    world.vendor.script = seats(ben=steps(say("", answer("Hi."), gate=gate)))
+    async with world.crew() as crew:
+        mail, find = await crew.send("ben", "Hello."), crew.store.find
+        await until(lambda: world.vendor.requests)
+
+        async def slowly(kind, *arguments, **options):
+            found = await find(kind, *arguments, **options)
+            if kind is Mail and not gate.is_set():
+                gate.set()
+                await until(lambda: crew.office.replies(mail))
+            return found
+
+        monkeypatch.setattr(crew.store, "find", slowly)
+        assert not await crew.office.idle()
+        assert len(await turns(crew)) == 1

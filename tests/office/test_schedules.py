@@ -1,33 +1,18 @@
 """Schedules, on a wall clock that the tests set."""
 
 import threading
-from datetime import datetime
 
 import pytest
 
-from engine.office import dispatch, schedules
 from tests.office.rig import ROLES, mails, seats, steps, turns
 from tests.support.vendor import say
 from tests.support.world import submit, until
 
 
-class Clock:
-    def set(self, moment):
-        self.now = datetime.fromisoformat(moment).timestamp()
-
-    def time(self):
-        return self.now
-
-
 @pytest.fixture
-def clock(monkeypatch, world):
-    clock = Clock()
-    clock.set("2027-06-01 08:00Z")
-    monkeypatch.setattr(schedules, "time", clock)
-    monkeypatch.setattr(dispatch, "time", clock)
-    monkeypatch.setattr(dispatch, "GLANCE_SECONDS", 0.01)
+def world(world):
     world.vendor.script = seats(ben=steps(submit(outcome="no_action")))
-    return clock
+    return world
 
 
 def schedule(world, org=(), **keys):
