@@ -102,10 +102,12 @@ def _round(round: Round, calls: Sequence[ToolCall]) -> Iterator[Block]:
         yield Section("Reasoning", [Passage(round.reasoning)], folded=True)
     yield from _passages(round.text)
     for call in calls:
-        blocks = [Passage(_arguments(call.arguments), "code", "Arguments")]
+        arguments = _arguments(call.arguments)
+        blocks = [Passage(arguments, "code", "Arguments")]
         blocks += [Passage(call.diff, "diff", "Change")] if call.diff else []
         blocks += [Passage(call.result, "code", "Result")] if call.result else []
-        yield Section(call.name, blocks, call.status, duration(call.seconds), folded=True)
+        about = f"{headline(arguments, 80)} · {duration(call.seconds)}"
+        yield Section(call.name, blocks, call.status, about, folded=True)
 
 
 def _arguments(written: str) -> str:

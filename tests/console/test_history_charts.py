@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from crewlet_tui.console.history.costs import CostsPage
 from crewlet_tui.console.history.lanes import KINDS, Lane, Scale, Span
 from engine.runs.options import Options
 from store.money import dollars, nanos
@@ -69,7 +70,8 @@ async def test_the_timeline_follows_a_live_run_through_an_approval_and_a_check(w
         await until(lambda: not re.search("under way|none", screen_text(app)))
 
 
-async def test_costs_follow_a_live_run_and_match_the_vendors_bill(world):
+async def test_costs_follow_a_live_run_and_match_the_vendors_bill(world, monkeypatch):
+    monkeypatch.setattr(CostsPage, "REST_SECONDS", 0.05)
     world.vendor.script = agreeable
     async with console(world, (80, 24)) as (app, pilot):
         await pilot.press("g", "c")

@@ -143,7 +143,8 @@ async def test_the_diff_and_the_timeline_are_those_of_the_chosen_run(world):
         await pilot.press("escape", "g", "t")
         await sees(app, "Timeline · #4")
         await pilot.press("escape")
-        await pilot.click("#runs", offset=(10, 5))
+        await pilot.click("#runs", offset=(10, 5), times=2)
+        await until(lambda: app.screen.outline.has_focus)
         await pilot.press("w")
         await until(lambda: app.run_id == "2")
 

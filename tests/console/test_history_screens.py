@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import pytest
 
+from crewlet_tui.console import places
 from tests.support import history
 from tests.support.console import at_home, console, screen_text, sees, snapshot
 from tests.support.vendor import call, say
@@ -76,3 +79,13 @@ async def test_a_store_that_cannot_be_read_is_a_failure_and_not_an_empty_screen(
         await app.crew.store.execute("ALTER TABLE aside RENAME TO charges")
         await pilot.press("g", "r")
         await sees(app, "6 runs", "Result")
+
+
+@pytest.mark.parametrize("place", ["runs", "diff", "costs"])
+def test_the_manual_has_every_key_in_a_screens_footer(place):
+    manual = (Path(__file__).parents[2] / "docs/history.md").read_text()
+    section = manual.split(f"## {place.capitalize()}\n")[1].split("\n## ")[0]
+    listed = " ".join(row.split("|")[1] for row in section.splitlines() if row.startswith("|"))
+    page = next(one for one in places.PLACES if one.name == place).load()
+    keys = {action.shown_keys[0] for action in page.ACTIONS if action.footer} - {"Esc"}
+    assert keys <= set(listed.replace("`", " ").replace(",", " ").split())

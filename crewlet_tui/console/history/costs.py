@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from operator import methodcaller
 from typing import ClassVar
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.containers import Grid
 from textual.content import Content
@@ -24,7 +25,7 @@ from store.reports import Dimension, Spend, spend_by
 
 DIMENSIONS: tuple[Dimension, ...] = ("run", "seat", "model", "day")
 PERIODS = (("all time", 0), ("today", 1), ("the last 7 days", 7), ("the last 30 days", 30))
-_LONGEST_LABEL = 60
+_LEAST_LABEL = 18  # cells, so that charts with short labels line up
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,17 @@ class Chart(Picker[Bar]):
     def __init__(self, by: Dimension) -> None:
         super().__init__(f"{DIMENSIONS.index(by) + 1} By {by}", self._draw_bar, lambda bar: bar.key, id=by)
         self.by = by
-        self._most = self._total = self._figure = 0
+        self._most = self._total = self._label = self._figure = 0
 
     def plot(self, bars: list[Bar]) -> None:
         costs = [bar.spend.cost for bar in bars]
         self._most, self._total = max(costs), sum(costs)
+        self._label = max(_LEAST_LABEL, *(cell_len(bar.label) for bar in bars))
         self._figure = max(len(bar.spend.text) for bar in bars)
         self.show(bars)
 
     def _draw_bar(self, bar: Bar, width: int) -> Content:
-        spend, label = bar.spend, min(_LONGEST_LABEL, width * 2 // 5)
+        spend, label = bar.spend, min(self._label, width * 2 // 5)
         share = f"{spend.cost / self._total:.0%}" if spend.cost else ""
         right = f"{share:>5}" + f"{tokens(spend.tokens):>7} tokens" * (width >= 90)
         room = max(1, width - label - self._figure - len(right) - 3)

@@ -85,9 +85,7 @@ class DiffPage(LivePage):
         Action("z", "zoom", "Give the diff the whole screen"),
         Action("enter", "read", "Move to the diff", run=lambda p: p.set_focus(p.view), footer=False),
         Action("c", "copy", "Copy this file's patch", _needs(_changed), footer=False),
-        Action(
-            "d", "refresh", "Read the diff again", run=lambda page: page.reload(at_once=True), footer=False
-        ),
+        Action("d", "reload", "Read the run again", run=lambda page: page.reload(at_once=True), footer=False),
     )
 
     def __init__(self, run_id: str) -> None:
@@ -136,7 +134,7 @@ class DiffPage(LivePage):
         self.files.border_title = Content.assemble(counted(len(changes), "file"), " ", total).rstrip()
         self.files.show(changes)
         self.view.open(patch)
-        self._scrolled(self.files.index)
+        self._name_file()
 
     def fail(self, cause: str) -> None:
         self.shown = None
@@ -144,10 +142,14 @@ class DiffPage(LivePage):
 
     def _chose(self) -> None:
         self.view.go_to(self.files.index)
-        self._scrolled(self.files.index)
+        self._name_file()
 
     def _scrolled(self, file: int) -> None:
-        self.files.point_at(file)
+        if file != self.files.index:
+            self.files.point_at(file)
+            self._name_file()
+
+    def _name_file(self) -> None:
         if change := self.files.current:
             self.view.border_title = Content(one_line(change.path))
             self.view.border_subtitle = f"{self.files.index + 1:,} of {len(self.files.rows):,}"

@@ -79,7 +79,7 @@ def _stage(detail: RunDetail, stage: Stage) -> Iterator[Entry]:
     about = [
         stage.status * (stage.status != "done"),
         "reused" * (stage.status == "done" and not turns),
-        stage.mode * (stage.mode != "single"),
+        stage.mode * (stage.mode not in ("single", stage.name)),
         stage.error,
     ]
     left = Content.assemble(
@@ -140,4 +140,4 @@ def _aside(text: str) -> Content:
 
 
 def _figures(seconds: float, spend: Spend) -> str:
-    return f"{duration(seconds) if seconds else ''} {spend.text:>8}"
+    return f"{duration(seconds) if seconds else ''} {spend.text if spend.calls else '':>8}"

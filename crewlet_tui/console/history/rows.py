@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import ClassVar, Generic, TypeVar
 
 from textual import events
+from textual.cache import LRUCache
 from textual.content import Content
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
@@ -33,6 +34,7 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     )
 
     def __init__(self, title: str, draw: Callable[[T, int], Content], *, id: str | None = None) -> None:
+        self._strips: LRUCache[tuple[int, int], Strip] = LRUCache(256)
         super().__init__(id=id)
         self.border_title = Content(title)
         self.styles.scrollbar_size_horizontal = 0  # or a row is kept free for it
@@ -47,6 +49,7 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
 
     def show(self, rows: Sequence[T]) -> None:
         self.rows = rows
+        self._strips.clear()
         self.virtual_size = Size(0, len(rows))
         self.refresh()
 
@@ -63,6 +66,10 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     def put_on_top(self, index: int) -> None:
         self.scroll_target_y = self.scroll_y = max(0, min(index, self.max_scroll_y))
 
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
+
     def render_line(self, y: int) -> Strip:
         if not self.rows:
             lines = self._message.wrap(self.room)
@@ -71,7 +78,10 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         return self._row(index) if index < len(self.rows) else self._strip(Content())
 
     def _row(self, index: int) -> Strip:
-        return self._strip(self._draw(self.rows[index], self.room))
+        key = index, self.room
+        if key not in self._strips:
+            self._strips[key] = self._strip(self._draw(self.rows[index], self.room))
+        return self._strips[key]
 
     def _strip(self, line: Content, margin: Content | str = " ", ground: str = "") -> Strip:
         whole = Content.assemble(margin, line.truncate(self.room, ellipsis=True, pad=True), " ")
