@@ -65,6 +65,7 @@ async def reopen(turns: Turns, run: Run) -> list[Stage]:
 async def _cancel_turns(run: ActiveRun, reason: str) -> bool:
     """Their work so far becomes a commit. True if none is left only in a clone."""
     kept = True
+    await run.store.rows_in_order("SELECT 1")  # a turn that was cut short may have a write on its way
     for turn in await run.store.find(Turn, f"run_id = ? AND ({OPEN} OR status = 'failed')", run.record.id):
         if turn.status == "failed":
             kept &= bool(turn.commit) or not turn.base
