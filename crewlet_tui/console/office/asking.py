@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.widgets import Static
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.dialogs import AskText, Dialog
+from crewlet_tui.console.dialogs import Dialog
 from crewlet_tui.console.history.rows import Picker
 from crewlet_tui.console.look import one_line
+from crewlet_tui.console.textbox import TextBox
 from crewlet_tui.console.wired import console_of
 from engine.org.chart import Seat
 
@@ -19,35 +21,42 @@ if TYPE_CHECKING:
 Save = Callable[[str], Awaitable[object]]
 
 
-class _Write(AskText):
-    ACTIONS: ClassVar[tuple[Action, ...]] = (Action("escape", "keep draft", "Close, and keep the draft"),)
+class _Write(Dialog[bool]):
+    ACTIONS: ClassVar[tuple[Action, ...]] = (
+        Action("enter", "accept", "Accept the text", run=lambda dialog: dialog.close(True)),
+        Action("escape", "keep draft", "Close, and keep the draft", run=lambda dialog: dialog.close(False)),
+    )
 
-    def __init__(self, kind: str, title: str, text: str, placeholder: str, detail: str) -> None:
-        super().__init__(title, text, placeholder, detail, str)
-        self._kind = kind
+    def __init__(self, kind: str, title: str, hint: str) -> None:
+        super().__init__()
+        app = console_of(self)
+        self._kind, self._heading, self._hint = kind, title, hint
+        self._drafts = app.main.drafts.texts
+        self._box = TextBox(self._drafts.get(kind, ""))
+        self._box.names = list(app.org.seats)
+
+    def compose(self) -> ComposeResult:
+        with self.frame(self._heading):
+            yield Static(Content.styled(f"{one_line(self._hint)}\n", "$muted"))
+            yield self._box
+            yield self._box.menu
 
     def on_mount(self) -> None:
-        self._box.names = list(console_of(self).org.seats)
-        self.query_one(".frame").mount(self._box.menu)
+        self.set_focus(self._box)
 
-    def action_keep_draft(self) -> None:
-        self.close(None)
-
-    def close(self, result: str | None) -> None:
-        drafts = console_of(self).main.drafts.texts
-        drafts[self._kind] = self._box.text
-        super().close(result if result and result.strip() else None)
+    def close(self, result: bool) -> None:
+        self._drafts[self._kind] = self._box.text
+        super().close(result and bool(self._box.text.strip()))
 
 
-async def draft(app: "Console", kind: str, title: str, placeholder: str, detail: str = "") -> str | None:
-    """The text stays the draft of `kind` until it has been sent."""
-    text = app.main.drafts.texts.get(kind, "")
-    return await app.push_screen_wait(_Write(kind, title, text, placeholder, detail))
+async def draft(app: "Console", kind: str, title: str, hint: str) -> str:
+    """Empty if it was not accepted. Either way the text stays the draft of `kind` until it has been sent."""
+    return app.main.drafts.texts[kind] if await app.push_screen_wait(_Write(kind, title, hint)) else ""
 
 
-async def write(app: "Console", kind: str, key: str, title: str, placeholder: str, save: Save) -> bool:
+async def write(app: "Console", kind: str, key: str, title: str, hint: str, save: Save) -> bool:
     """True once it is saved. `key` is the one that brings the draft back."""
-    if text := await draft(app, kind, title, placeholder):
+    if text := await draft(app, kind, title, hint):
         with app.main.drafts.sending(kind, text, key):
             await save(text)
     return bool(text)

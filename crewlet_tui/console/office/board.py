@@ -31,13 +31,15 @@ class BoardPage(Browser[Card]):
     SHOWS = (Item, Comment, Turn, Run)
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (COLUMNS_FROM, "-middling"), (160, "-wide")]  # noqa: RUF012
     DEFAULT_CSS = """
-    BoardPage #columns { display: none; width: 7fr; height: 3fr; }
+    BoardPage #columns { display: none; width: 7fr; height: 1fr; }
     BoardPage Column { width: 1fr; }
     BoardPage.-narrow #list { max-height: 50%; }
     BoardPage.-columns #columns { display: block; }
     BoardPage.-columns #list { display: none; }
     BoardPage.-middling #body { layout: vertical; }
-    BoardPage.-middling #talk { height: 2fr; }
+    BoardPage.-middling #list { width: 1fr; height: 3fr; }
+    BoardPage.-middling #columns { width: 1fr; height: 3fr; }
+    BoardPage.-middling #talk { width: 1fr; height: 2fr; }
     BoardPage.-middling.-reading #talk { height: 6fr; }
     """
     ACTIONS: ClassVar[tuple[Action, ...]] = (
@@ -46,7 +48,7 @@ class BoardPage(Browser[Card]):
         Action("@", "assign", "Give the item to a seat, which wakes it", _NEEDS_ITEM),
         Action("m", "comment", "Comment on the item", _NEEDS_ITEM),
         Action("p", "priority", "Change its priority", _NEEDS_ITEM),
-        Action("e", "edit", "Edit its title and description in $EDITOR", _NEEDS_ITEM),
+        Action("e", "edit", "Edit its title and description in $EDITOR", _NEEDS_ITEM, footer=False),
         DIFF,
         Action("h,left", "left", "The column to the left", None, lambda p: p.step(-1), False, _as_list),
         Action("l,right", "right", "The column to the right", None, lambda p: p.step(1), False, _as_list),
@@ -86,9 +88,7 @@ class BoardPage(Browser[Card]):
         org, tracker = self.app.org, self.crew.office.tracker
         turns = await tracker.turns(item.id)
         spend = sum((await spend_of(self.crew.store, turns)).values(), Spend())
-        title = one_line(item.title)
         facts = {
-            "Title": title * (len(title) > 36),
             "Status": joined(STATUSES[item.status].plain, f"{item.priority} priority"),
             "Assignee": who(item.assignee) if item.assignee else "nobody",
             "Part of": item.parent,
@@ -97,7 +97,7 @@ class BoardPage(Browser[Card]):
         }
         head = Said(
             item.id,
-            ((title, "bold"),),
+            ((one_line(item.title), "bold"),),
             text=item.body,
             is_markdown=True,
             facts=tuple(facts.items()),
@@ -179,7 +179,9 @@ class BoardPage(Browser[Card]):
 
     async def action_comment(self) -> None:
         item, tracker = self.selected.item, self.crew.office.tracker
-        hint = "It wakes the seats that you @mention" + f", or else @{item.assignee}" * bool(item.assignee)
+        hint = (
+            "It wakes the seats that you @mention" + f", or else @{item.assignee}" * bool(item.assignee) + "."
+        )
         title = f"Comment on {item.id}"
         if await asking.write(self.app, title, "m", title, hint, lambda text: tracker.comment(item.id, text)):
             self.talk.follow()

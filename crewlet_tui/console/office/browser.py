@@ -13,6 +13,7 @@ from crewlet_tui.console.history.reader import copy
 from crewlet_tui.console.history.rows import Picker, T
 from crewlet_tui.console.office.talk import Talk
 from engine.core.events import Event, OrgReloaded
+from store.records import Run, Turn
 
 
 def needs_row(otherwise: str) -> Callable[["Browser[Any]"], str]:
@@ -68,7 +69,7 @@ class Browser(LivePage, Generic[T]):
 
     def on_crew_event(self, event: Event) -> None:
         if isinstance(event, (OrgReloaded, *self.SHOWS)):
-            self.reload()
+            self.reload(at_once=not isinstance(event, Turn | Run))  # those come in floods
 
     def on_descendant_focus(self) -> None:
         self.set_class(self.focused is self.talk, "-reading")

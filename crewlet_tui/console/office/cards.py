@@ -9,7 +9,7 @@ from textual.strip import Strip
 
 from crewlet_tui.console.actions import Action
 from crewlet_tui.console.history.rows import Picker
-from crewlet_tui.console.look import GLYPHS, counted, one_line, spread
+from crewlet_tui.console.look import GLYPHS, one_line, spread
 from crewlet_tui.console.office.wording import joined, who
 from store.office import Item
 
@@ -31,6 +31,7 @@ PRIORITIES = {
     "low": Content.styled("↓ low", "$muted"),
 }
 CLOSED = ("done", "cancelled")
+_CLOSED_TITLE = Content.styled(f"{GLYPHS['done']} closed", "$state-done")
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,10 @@ def draw_line(card: Card, width: int) -> Content:
     left = Content.assemble(
         STATUSES[item.status].truncate(14, pad=True),
         (f"{one_line(item.id):<7} ", "$muted"),
+        card.priority.truncate(2, pad=True),
         one_line(item.title),
     )
     right = Content.assemble(
-        card.priority + " " * bool(card.priority),
         card.owner.truncate(8, ellipsis=True, pad=True),
         (f" {card.remarks:<4}{card.spend:>6}", "$muted"),
     )
@@ -100,8 +101,8 @@ class Column(Picker[tuple[Card, int]]):
 
     def deal(self, cards: Sequence[Card], at: str) -> None:
         mine = [card for card in cards if card.item.status in self.statuses]
-        self.border_title = STATUSES[self.statuses[0]] + f" {len(mine)}"
-        self.border_subtitle = counted(len(mine), "item") * (len(mine) * CARD > self.size.height > 0)
+        name = STATUSES[self.statuses[0]] if len(self.statuses) == 1 else _CLOSED_TITLE
+        self.border_title = name + f" · {len(mine)}"
         self.can_focus = bool(mine)
         if mine:
             rows = [(card, line) for card in mine for line in range(CARD)]
@@ -118,5 +119,5 @@ class Column(Picker[tuple[Card, int]]):
         line = self._draw(self.rows[index], self.room)
         if self.has_class("-chosen") and 0 <= index - self.index < CARD and line:
             margin = Content.styled("▎", "$primary" if self.has_focus else "$muted")
-            return self._strip(line, margin, self.get_visual_style("picker--cursor", partial=True))
+            return self._strip(line, margin, "on $panel" * self.has_focus)
         return self._strip(line)

@@ -123,7 +123,7 @@ class PagesPage(Browser[Listed]):
         kind, title, hint = (
             f"comment {row.id}",
             f"Comment on {row.title}",
-            "It wakes the seats that you @mention",
+            "It wakes the seats that you @mention.",
         )
         if await asking.write(self.app, kind, "m", title, hint, lambda text: pages.comment(row.id, text)):
             self.talk.follow()

@@ -13,7 +13,6 @@ from crewlet_tui.console.office.browser import Browser
 from crewlet_tui.console.office.talk import Said, Talk
 from crewlet_tui.console.office.wording import ending, joined, mark, of_mail, of_turn, spend_of, who
 from crewlet_tui.console.transcript.lines import Span
-from crewlet_tui.export.wording import duration
 from engine.office.schedules import Armed
 from store.office import Mail
 from store.records import Setting, Turn
@@ -87,7 +86,7 @@ class SchedulesPage(Browser[Listed]):
             "When": f"{CronSim(one.cron, datetime.now(one.zone)).explain()} ({one.cron}, {one.zone})",
             "Next": ", ".join([self._at(one.next_at), *later]),
             "Last": self._at(firings[0][0].created_at) if firings else "It has not fired yet.",
-            "Wakes": f"{', '.join(map(who, one.seats))}, for at most {duration(one.spec.timeout_seconds)}",
+            "Wakes": f"{', '.join(map(who, one.seats))}, for at most {one.spec.timeout_seconds:g} s",
             "Task": one.task,
         }
         heading = ((one_line(one.name), "bold"),)

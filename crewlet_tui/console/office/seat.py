@@ -6,6 +6,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import Static
 
 from crewlet_tui.console import places
@@ -70,6 +71,7 @@ class SeatPage(LivePage):
     SeatPage Shelf { height: 1fr; }
     SeatPage.-wide #tabs { display: none; }
     SeatPage.-narrow #body { layout: vertical; }
+    SeatPage.-narrow #profile, SeatPage.-narrow #shelves, SeatPage.-narrow #talk { width: 1fr; }
     SeatPage.-narrow Shelf, SeatPage.-narrow #profile { display: none; }
     SeatPage.-narrow Shelf.-chosen, SeatPage.-narrow #profile.-chosen { display: block; }
     SeatPage.-narrow.-profile #shelves, SeatPage.-narrow.-profile #talk { display: none; }
@@ -85,7 +87,7 @@ class SeatPage(LivePage):
         Action("]", "next seat", "Go to the next seat", run=lambda page: page.step(1)),
         Action("[", "seat before", "Go to the seat before", run=lambda page: page.step(-1), footer=False),
         Action("escape", "back", "Go back"),
-        Action("n", "note", "Write an entry in its diary", _never_runs),
+        Action("n", "diary", "Write an entry in its diary", _never_runs),
         Action("tab", "next pane", "Go to the next pane", footer=False),
         Action("J", "read on", "Scroll the chosen row's text", run=lambda p: p.talk.turn(1), footer=False),
         Action("K", "read back", "Scroll it back", run=lambda page: page.talk.turn(-1), footer=False),
@@ -107,7 +109,7 @@ class SeatPage(LivePage):
         ]
         self.talk = Talk()
         self.talk.can_focus = False
-        self._panes = [self.profile, *self.shelves]
+        self._panes: list[Widget] = [self.profile, *self.shelves]
         self._state, self._tabs = Static(id="state"), Static(id="tabs")
 
     def compose(self) -> ComposeResult:
@@ -125,7 +127,7 @@ class SeatPage(LivePage):
     def on_crew_event(self, event: Event) -> None:
         own = isinstance(event, Turn | Mail | Memory | Charge) and event.seat == self.handle
         if own or isinstance(event, Setting | OrgReloaded):
-            self.reload()
+            self.reload(at_once=not isinstance(event, Turn | Charge))  # those come in floods
 
     def on_descendant_focus(self) -> None:
         if self.focused in self._panes:
@@ -205,7 +207,7 @@ class SeatPage(LivePage):
             copy(self, entry.text)
 
     async def action_message(self) -> None:
-        if await asking.message(self.app, self.handle, "m") and self.is_active:
+        if await asking.message(self.app, self.handle, "m"):
             self.choose(_PANES.index("inbox" if _paused(self) else "turns"))
 
     async def action_pause(self) -> None:
@@ -214,11 +216,16 @@ class SeatPage(LivePage):
     async def action_resume(self) -> None:
         await self.crew.resume_seat(self.handle)
 
-    async def action_note(self) -> None:
+    async def action_diary(self) -> None:
         seat, memory = self.handle, self.crew.office.memory
-        title, hint = f"In the diary of @{seat}", "Something that it should remember"
-        if await asking.write(self.app, title, "n", title, hint, lambda text: memory.add(seat, text)):
+        title, hint = f"In the diary of @{seat}", "Something that it should remember."
+
+        async def save(text: str) -> None:
+            self.shelves[-1].wanted = (await memory.add(seat, text)).id
             self.choose(_PANES.index("memory"))
+            self.reload(at_once=True)
+
+        await asking.write(self.app, title, "n", title, hint, save)
 
     async def action_edit(self) -> None:
         if row := self.row:

@@ -40,6 +40,7 @@ class Shelf(Picker[Row]):
         super().__init__(label, _draw, lambda row: row.record.id, moved)
         self.label, self._read, self._empty = label, read, empty
         self._limit = PAGE
+        self.wanted = ""  # the record to put the cursor on, once it is listed
 
     @property
     def count(self) -> str:
@@ -63,12 +64,15 @@ class Shelf(Picker[Row]):
         return await self._read(crew, seat, self._limit)
 
     def fill(self, rows: list[Row]) -> None:
-        """If the row under the cursor has gone, the cursor stays in its place."""
-        chosen, index = self.current, self.index
+        """The cursor stays in its place if its row has gone, and on the latest turn if it is there."""
+        chosen, ids = self.current and self.current.record, [row.record.id for row in rows]
         if not rows:
             self.say(self._empty)
-        elif chosen and all(row.record.id != chosen.record.id for row in rows):
-            self.show(rows, rows[min(index, len(rows) - 1)].record.id)
+        elif self.wanted in ids:
+            self.show(rows, self.wanted)
+            self.wanted = ""
+        elif chosen and (chosen.id not in ids or (isinstance(chosen, Turn) and not self.index)):
+            self.show(rows, ids[min(self.index, len(ids) - 1)])
         else:
             self.show(rows)
         self.border_title = Content(f"{self.label} · {self.count}")
@@ -108,7 +112,7 @@ async def inbox(crew: Crew, seat: str, limit: int) -> list[Row]:
 
 
 async def memories(crew: Crew, seat: str, limit: int) -> list[Row]:
-    """Skills, then the diary, then episodes: there is an episode for every turn, and they would bury the rest."""
+    """Skills, then the diary, then episodes. Every turn leaves an episode, which would bury the rest."""
     memory, found = crew.office.memory, list[Memory]()
     found += await memory.of(seat, ("skill",), limit)
     found += await memory.of(seat, ("long", "short"), limit - len(found))

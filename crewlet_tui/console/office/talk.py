@@ -10,7 +10,7 @@ from textual.strip import Strip
 
 from crewlet_tui.console.history.flow import Prose
 from crewlet_tui.console.look import one_line
-from crewlet_tui.console.transcript.lines import Line, Span, indent, labelled, plain, spread
+from crewlet_tui.console.transcript.lines import Line, Span, indent, labelled, plain, spread, wrap
 from crewlet_tui.console.transcript.markdown import markdown
 
 
@@ -49,8 +49,9 @@ def _lines(entry: Said, width: int) -> list[Line]:
     if entry.text.strip():
         body += [[]] * bool(body) + (markdown if entry.is_markdown else plain)(entry.text, room)
     body += plain(entry.problem, room, "warning")
-    aside = [(entry.aside, "muted")] * bool(entry.aside)
-    return [spread(list(entry.heading), aside, width), *indent(body)]
+    heading = list(entry.heading)
+    top = [spread(heading, [(entry.aside, "muted")], width)] if entry.aside else wrap(heading, width)
+    return top + indent(body)
 
 
 class Talk(Prose):
@@ -86,7 +87,8 @@ class Talk(Prose):
         self._following = True
 
     def say(self, message: Content | str) -> None:
-        self.subject, self.entries, self.border_title = None, (), ""
+        self.subject, self.entries = None, ()
+        self.border_title = self.border_subtitle = ""
         super().say(message)
 
     def show(self, rows: Sequence[Line]) -> None:

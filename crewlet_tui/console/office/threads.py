@@ -91,12 +91,12 @@ class ThreadsPage(Browser[Thread]):
 
     def _draw(self, thread: Thread, width: int) -> Content:
         glyph = (f"{GLYPHS['working']} ", "$state-working") if thread.open else "  "
-        name = Content.assemble((who(thread.seat), "bold"), " ", _topic(thread.name))
+        name = Content.assemble((f"{who(thread.seat):<5}", "bold"), " ", _topic(thread.name))
         left = Content.assemble(
             glyph,
-            name.truncate(min(28, width * 2 // 5), ellipsis=True, pad=True),
+            name.truncate(min(24, width * 2 // 5), ellipsis=True, pad=True),
             " ",
-            one_line(thread.latest),
+            (one_line(thread.latest), "$muted"),
         )
         return spread(left, Content.styled(when(self.app.org, thread.at), "$muted"), width)
 

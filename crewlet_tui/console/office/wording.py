@@ -88,7 +88,7 @@ def of_turn(org: Org, turn: Turn, spend: Spend | None) -> Said:
 
 def of_run(org: Org, run: Run) -> Said:
     changed = run.head not in ("", run.base)
-    diff = "applied" if run.applied == run.head else "not applied: d reviews it"
+    diff = "applied" if run.applied == run.head else "d to review"
     return Said(
         f"run {run.id}",
         ((f"{'Coding job' if run.job_of else 'Run'} #{run.id}  ", "bold"), mark(run.status)),
