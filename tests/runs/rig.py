@@ -127,7 +127,7 @@ async def checks(world):
 
 
 def clones(world):
-    return [*world.state.glob("clones/*/*"), *world.state.glob("discarded/*")]
+    return list(world.state.glob("clones/*/*"))
 
 
 async def need_sandbox():

@@ -83,3 +83,4 @@ async def test_two_builders_mend_toolz_beside_the_operators_uncommitted_edits(wo
         assert (after[ITER][1], after[DICT][1]) == (released[ITER], released[DICT] + unfinished)
         await crew.results.undo(run)
         assert picture(root) == before
+        await until(lambda: not list(world.state.glob("discarded/*")))

@@ -277,8 +277,8 @@ async def test_clones_that_a_crash_left_behind_a_finished_run_are_removed(world)
     async with world.crew() as crew:
         await crew.workspace.clone("1/ben", run.head)
     async with world.crew():
-        pass
-    assert not clones(world)
+        assert not clones(world)
+        await until(lambda: not list(world.state.glob("discarded/*")))
 
 
 async def test_a_run_paused_by_a_store_that_cannot_be_written_resumes_once_it_can(world, gate):
