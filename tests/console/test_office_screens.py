@@ -1,6 +1,7 @@
 """What holds for every office screen: its picture and keys, literal text, empty and failed states."""
 
 import os
+import random
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from crewlet_tui.console.office.pages import PagesPage
 from crewlet_tui.console.office.seat import SeatPage
 from crewlet_tui.console.office.threads import ThreadsPage
 from tests.office.rig import answer, seats, steps
-from tests.support.console import at_home, screen_text, sees, snapshot
+from tests.support.console import at_home, screen_text, sees, snapshot, type_ahead
 from tests.support.office import NINE, STANDUP, a_morning, after, opened, sees_no, set_clock, small_org
 from tests.support.world import until
 
@@ -121,3 +122,36 @@ async def test_an_empty_screen_says_what_to_press_and_an_unreadable_one_says_why
             await app.crew.store.execute(f"ALTER TABLE aside_{table} RENAME TO {table}")
         await after(app, "escape", see="not fired yet")
         await sees_no(app, "could not be read")
+
+
+async def test_random_keys_clicks_and_resizes_never_crash_a_screen(world, monkeypatch):
+    await a_morning(world, monkeypatch)
+    monkeypatch.setenv("VISUAL", "true")
+    chance = random.Random(1)
+    keys = [
+        *"jjkkhlnmsp@exyc[]1234JK",
+        "enter",
+        "enter",
+        "tab",
+        "home",
+        "end",
+        "pageup",
+        "pagedown",
+        "escape",
+    ]
+    async with opened(world, "m") as (app, pilot):
+        for key, title in SCREENS.items():
+            type_ahead(app, "escape", "escape")
+            await pilot.pause()
+            app.go_home()
+            app.main.view.pick_seat("ben")
+            await after(app, "escape", "g", key, see=f"› {title}")
+            page = app.screen
+            for _ in range(2):
+                for pressed in chance.choices(keys, k=10):
+                    if page in app.screen_stack:
+                        type_ahead(app, pressed)
+                await pilot.resize_terminal(*chance.choice([(80, 24), (120, 36), (170, 30)]))
+                await pilot.click(offset=(chance.randrange(80), chance.randrange(1, 12)))
+        assert app.is_running
+        assert app.connection.failure is None

@@ -78,7 +78,7 @@ class Talk(Prose):
             self._key, self._following, self._places = "", self._from_end, {}
         self.subject, self.entries = subject, entries
         if self._following or not self.current:
-            self._key = entries[-1 if self._from_end else 0].key
+            self._key = entries[-1 if self._following else 0].key
         self.flow(lambda width: _Layout(entries, width))
 
     def follow(self) -> None:

@@ -90,7 +90,8 @@ class ThreadsPage(Browser[Thread]):
             self.reload(at_once=True)
 
     def _draw(self, thread: Thread, width: int) -> Content:
-        glyph = (f"{GLYPHS['working']} ", "$state-working") if thread.open else "  "
+        state = "stopped" if thread.seat in self.crew.office.paused else "working"
+        glyph = (f"{GLYPHS[state]} ", f"$state-{state}") if thread.open else "  "
         name = Content.assemble((f"{who(thread.seat):<5}", "bold"), " ", _topic(thread.name))
         left = Content.assemble(
             glyph,
