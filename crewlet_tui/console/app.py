@@ -1,7 +1,10 @@
 """The console's app. It only wires the screens to the crew."""
 
 import asyncio
+import gc
+import math
 import os
+import time
 import weakref
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import nullcontext
@@ -65,7 +68,7 @@ class Console(App[str], inherit_bindings=False):
         self.ready = asyncio.Event()
         self.animation_level = "none"
         self._early: list[events.Event] = []
-        self._repaint_due = False
+        self._repaint_at = math.inf
         self._theme_problems = theming.install(self)
         self.main = MainScreen(self)
 
@@ -115,12 +118,12 @@ class Console(App[str], inherit_bindings=False):
 
     def repaint_soon(self, seconds: float = REPAINT_SECONDS) -> None:
         """Whatever happens meanwhile shares the one repaint, and no timer runs while nothing does."""
-        if not self._repaint_due:
-            self._repaint_due = True
+        if (at := time.monotonic() + seconds) < self._repaint_at:
+            self._repaint_at = at
             self.main.set_timer(seconds, self.repaint)
 
     def repaint(self) -> None:
-        self._repaint_due = False
+        self._repaint_at = math.inf
         self.main.redraw()
         self.terminal.retitle()
         for screen in self.screen_stack[1:]:
@@ -243,6 +246,7 @@ class Console(App[str], inherit_bindings=False):
 
 def run_console(launch: Launch, brief: str = "", options: "Options | None" = None) -> int:
     """Returns the exit status."""
+    gc.disable()  # until the engine has been imported, just after the first frame
     app = Console(launch, brief, options)
     if asyncio.run(app.terminal.run()) == DEMO:
         from crewlet_tui import demo

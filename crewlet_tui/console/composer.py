@@ -53,11 +53,13 @@ class Composer(Vertical):
         self._retitle()
 
     def action_keep_draft(self) -> None:
-        main = console_of(self).main
+        console_of(self).main.focus_back()
+        self.close()
+
+    def close(self) -> None:
         self._keep()
-        main.focus_back()
         self.display = False
-        main.view.catch_up()
+        console_of(self).main.view.catch_up()
 
     def action_send(self) -> None:
         if text := self._box.text.strip():

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import gc
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,7 @@ class Connection:
         app, context = self._app, contextvars.copy_context()
         try:
             await load("crewlet_tui.console.later")
+            gc.enable()
             async with AsyncExitStack() as stack:
                 crew = await stack.enter_async_context(app.launch.crew())
                 await app.scene.load(crew)

@@ -40,7 +40,6 @@ def _focus(number: int, pane: str) -> Action:
 
 class MainScreen(Screen[None]):
     AUTO_FOCUS = "Floor"
-    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (110, "-wide")]
     ACTIONS: ClassVar[tuple[Action, ...]] = (
         Action("D", "demo", "With no key set: watch the demo", hidden=lambda main: not main.keyless),
         Action("b", "brief", "Write a brief, and start a run", commands.cannot_spend),
@@ -167,6 +166,8 @@ class MainScreen(Screen[None]):
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if event.widget is self.focused and event.widget in self._panes[:3]:
             self._home = event.widget
+        if self.focused in self._panes and self.console.ready.is_set() and self.composer.display:
+            self.composer.close()
 
     def on_turn_pane_followed(self) -> None:
         self.view.catch_up()
@@ -232,6 +233,7 @@ class MainScreen(Screen[None]):
         self.query_one("#left").display = self.floor.display or self.budget.display
         self.query_one("#right").display = not (self.zoomed and chosen in (self.floor, self.budget))
         self.set_class(self.zoomed, "-zoomed")
+        self.set_class(len(self.console.org.seats) < 4, "-few")
 
     def _show(self, turn_id: str, round_id: str) -> None:
         self.turn.show(turn_id, round_id)

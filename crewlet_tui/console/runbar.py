@@ -26,6 +26,8 @@ class RunBar(Widget):
 
     def render(self) -> Content:
         view, width = console_of(self).main.view, self.size.width
+        if view.run is None and console_of(self).main.keyless:
+            return Content.styled("No run yet.", "$muted")
         if (run := view.run) is None:
             return Content.assemble(
                 ("No run yet. ", "$muted"), ("b", "bold $primary"), (" starts one.", "$muted")

@@ -23,6 +23,7 @@ class Desk:
     state: str = "idle"
     doing: str = "idle"
     task: str = ""
+    round: int = 0
     line: str = ""  # the last thing it said, or else its goal
     queue: int = 0
     workers: tuple[tuple[str, str], ...] = ()  # the state and title of each
@@ -131,9 +132,9 @@ def _at_work(desk: Desk, turn: Turn, scene: Scene) -> Desk:
         for id, w in scene.workers.items()
         if w.turn_id == turn.id
     )
-    task = one_line(turn.title, 80) + (f" · round {activity.round}" if activity and activity.round else "")
+    desk = replace(desk, task=one_line(turn.title, 80), round=activity.round if activity else 0)
     line = _last_line(scene.lines.get(turn.id, ""))
-    return replace(desk, state=state, doing=doing, task=task, line=line, workers=workers)
+    return replace(desk, state=state, doing=doing, line=line, workers=workers)
 
 
 def _last_line(text: str) -> str:

@@ -30,7 +30,8 @@ class Drawing:
     def draw(self, picture: Picture, selected: str) -> Canvas:
         plan, canvas = self.plan, self._empty.copy()
         lines: Lines = {}
-        for link in picture.links:
+        links = picture.links if plan.scale.gap else ()
+        for link in links:
             for point, directions in self._route(*link).items():
                 lines[point] = lines.get(point, 0) | directions
         canvas.stroke(lines, ROUND, "talking bold")
@@ -40,7 +41,7 @@ class Drawing:
                 _vacated(canvas, region, desk)
             else:
                 _PAINTERS[plan.scale.name](canvas, region, desk, handle == selected)
-        for pair in picture.links:
+        for pair in links:
             for one, other in (pair, pair[::-1]) if self._route(*pair) else ():
                 (x, y), side = _port(plan.spots[one], plan.spots[other])
                 if plan.spots[one].height > 2:
@@ -53,6 +54,9 @@ class Drawing:
 
     def _sign(self, room: Room) -> None:
         x, y, width, _ = room.walls
+        if not self.plan.scale.gap:
+            self._empty.write(x + 1, y, room.title, "foreground bold", width - 2)
+            return
         end = self._empty.write(x + 2, y, f" {clipped(room.title, width - 5)} ", "foreground bold")
         left = x + width - end - 7
         if self.plan.scale.cards and room.purpose and left > 15:
@@ -89,7 +93,7 @@ class Drawing:
             if cards and handle == meeting.speaker and chair.bottom == self.plan.table.y:
                 canvas.write(chair.x, chair.bottom, "┴", "talking")
         if meeting.speaker in picture.desks:
-            name = clipped(_first_name(picture.desks[meeting.speaker]), 12)
+            name = _fitting_name(picture.desks[meeting.speaker], 10)
             said = f"{name}: “{meeting.line}”" if meeting.line else f"{name} is about to speak…"
             _prose(canvas, table, said, "foreground", end=True)
 
@@ -101,10 +105,11 @@ def _port(desk: Region, other: Region) -> Port:
     return (desk.x - 1, desk.y + 2 * (desk.height > 2)), EAST
 
 
-def _first_name(desk: Desk) -> str:
-    """A short name is the handle, unless that is the first name anyway."""
+def _fitting_name(desk: Desk, width: int) -> str:
+    """A name that is too long gives way to the handle, spelt as the first name if it is that."""
     first = desk.name.partition(" ")[0]
-    return first if first.casefold() == desk.handle else desk.handle
+    short = first if first.casefold() == desk.handle else desk.handle
+    return desk.name if clipped(desk.name, width) == desk.name else clipped(short, width)
 
 
 def _prose(canvas: Canvas, region: Region, text: str, ink: str, *, end: bool = False) -> None:
@@ -128,11 +133,15 @@ def _label(canvas: Canvas, at: Region, desk: Desk, selected: bool, marks: str | 
     """The glyph, the name and the marks. Returns the column after them."""
     marks = _marks(desk) if marks is None else marks
     room = max(3, at.width - 2 - len(marks))
-    name = desk.name if clipped(desk.name, room) == desk.name else _first_name(desk)
     ink = "foreground" if desk.state == "idle" else f"{desk.state} bold"
     canvas.write(at.x, at.y, f"{GLYPHS[desk.state]} ", desk.state)
-    end = canvas.write(at.x + 2, at.y, name, f"{ink} reverse" if selected else ink, room)
+    end = canvas.write(at.x + 2, at.y, _fitting_name(desk, room), f"{ink} reverse" if selected else ink, room)
     return canvas.write(end, at.y, marks, desk.state, at.right - end)
+
+
+def _brief(desk: Desk) -> str:
+    """Where there is one line to spare, an idle seat's part says more than that it is idle."""
+    return desk.part if desk.doing == "idle" and desk.part else desk.doing
 
 
 def _dot(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
@@ -144,12 +153,12 @@ def _line(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
     marks = _marks(desk)
     end = _label(canvas, Region(at.x, at.y, named + len(marks), 1), desk, selected)
     start = max(end + 1, at.x + named + 1)
-    canvas.write(start, at.y, desk.doing, desk.state, at.right - start)
+    canvas.write(start, at.y, _brief(desk), desk.state, at.right - start)
 
 
 def _pair(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
     _label(canvas, at, desk, selected)
-    canvas.write(at.x + 2, at.y + 1, desk.doing, desk.state, at.width - 2)
+    canvas.write(at.x + 2, at.y + 1, _brief(desk), desk.state, at.width - 2)
 
 
 def _card(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
@@ -158,12 +167,12 @@ def _card(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
     canvas.write(at.x + 1, at.y, " ")
     canvas.write(_label(canvas, Region(at.x + 2, at.y, at.width - 4, 1), desk, selected, ""), at.y, " ")
     x, y, width, height = at.shrink((1, 2, 1, 2))
-    about = " · ".join(filter(None, [f"@{desk.handle}", desk.part]))
-    canvas.write(
-        x, y, desk.task or (desk.part if len(about) > width and desk.part else about), "muted", width
+    whole, short = (
+        (f"{desk.task} · round {desk.round}" if desk.round else desk.task, desk.task)
+        if desk.task
+        else (f"@{desk.handle} · {desk.part}".removesuffix(" · "), desk.part or f"@{desk.handle}")
     )
-    canvas.write(x, y + 1, desk.doing, desk.state, width)
-    listed = desk.workers[: height - 2]
+    canvas.write(x, y, whole if len(whole) <= width else short, "muted", width)
     for row, (state, title) in enumerate(listed):
         canvas.write(x, y + 2 + row, f"↳ {GLYPHS[state]} {title}", state, width)
     below = Region(x, y + 2 + len(listed), width, height - 2 - len(listed))
@@ -179,8 +188,8 @@ def _vacated(canvas: Canvas, at: Region, desk: Desk) -> None:
     inset = 2 * (at.height > 2)
     if inset:
         canvas.stroke(outline(at, {}), ROUND.replace("─", "╌").replace("│", "╎"), "line")
-    canvas.write(at.x + 1, at.y, f" {clipped(desk.name, at.width - 4)} ", "muted")
-    canvas.write(at.x + 2, at.y + 1 + (at.height > 4), "in the meeting", "muted italic", at.width - 2 - inset)
+    canvas.write(at.x + 1, at.y, f" {_fitting_name(desk, at.width - 4)} ", "muted")
+    canvas.write(at.x + 2, at.y + 1 + (at.height > 4), "in meeting", "muted italic", at.width - 2 - inset)
 
 
 def _roster(canvas: Canvas, at: Region, picture: Picture, selected: str) -> None:
@@ -191,9 +200,9 @@ def _roster(canvas: Canvas, at: Region, picture: Picture, selected: str) -> None
     canvas.write(0, at.y, "─" * at.width, "line")
     canvas.write(1, at.y, f" At work: {len(busy)} of {len(picture.desks)} ", "foreground bold")
     if not busy:
-        canvas.write(1, at.y + 1, "Each ○ is a seat. z shows names.", "muted")
+        canvas.write(1, at.y + 1, "Each ○ is a seat. z makes more room.", "muted")
     for row, desk in enumerate(busy[: at.height - 1], 1):
         _line(canvas, Region(1, at.y + row, at.width - 1, 1), desk, desk.handle == selected)
 
 
-_PAINTERS = {"suite": _card, "card": _card, "pair": _pair, "line": _line, "name": _label, "dot": _dot}
+_PAINTERS = {"card": _card, "pair": _pair, "line": _line, "name": _label, "dot": _dot}

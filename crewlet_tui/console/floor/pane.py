@@ -81,19 +81,13 @@ class Floor(ScrollView, can_focus=True, inherit_bindings=False):
         self._canvas = self._drawing.draw(now, app.seat)
         for y, row in enumerate(zip(self._canvas.cells, self._canvas.inks, strict=True)):
             if y >= len(before.cells) or row != (before.cells[y], before.inks[y]):
-                self.refresh_line(y + self._top)
+                self.refresh_line(y)
         if moved and (spot := self._drawing.plan.spots.get(app.seat)):
             self.scroll_to_region(spot.grow((1, 0, 1, 0)), animate=False, x_axis=False, immediate=True)
         self._caption(now, app.seat)
 
-    @property
-    def _top(self) -> int:
-        """A building that does not fill the pane stands in its middle."""
-        cards = self._drawing is not None and self._drawing.plan.scale.cards
-        return max(0, self.container_size.height - len(self._canvas.cells)) // 2 * cards
-
     def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y - self._top
+        y += self.scroll_offset.y
         runs = self._canvas.runs(y) if 0 <= y < len(self._canvas.cells) else ()
         strip = Strip([Segment(text, self._style(ink)) for text, ink in runs])
         return strip.adjust_cell_length(self.size.width, self._style(""))
@@ -115,7 +109,7 @@ class Floor(ScrollView, can_focus=True, inherit_bindings=False):
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is None or self._drawing is None:
             return
-        layout, y = self._drawing.plan, offset.y + self.scroll_offset.y - self._top
+        layout, y = self._drawing.plan, offset.y + self.scroll_offset.y
         for handle, spot in [*layout.desks.items(), *layout.chairs.items()]:
             if spot.contains(offset.x, y):
                 self._pick(handle)

@@ -10,7 +10,6 @@ from crewlet_tui.console.look import one_line
 from engine.org.chart import Org
 
 _NAMED_UP_TO = 30  # seats. A crew of this size scrolls rather than lose its names
-_MOST_SLACK = 6  # rows added to a room to fill the pane
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,16 @@ class Scale:
 
 
 SCALES = (
-    Scale("suite", 24, 46, 6, gap=2, aisle=1, table=5),
+    Scale("card", 28, 56, 10, gap=2, aisle=1, table=6),
+    Scale("card", 24, 46, 6, gap=2, aisle=1, table=5),
     Scale("card", 20, 40, 5, gap=2, aisle=1, table=4),
     Scale("card", 18, 40, 4, gap=2, table=4),
+    Scale("card", 15, 40, 4, table=3),
     Scale("pair", 17, 40, 2),
     Scale("line", 28, 200, 1),
     Scale("name", 10, 27, 1),
     Scale("dot", 1, 1, 1),
+    Scale("dot", 1, 1, 1, gap=0),
 )
 
 
@@ -69,7 +71,7 @@ class Plan:
 
 
 def plan(org: Org, debaters: tuple[str, ...], width: int, height: int) -> Plan:
-    scales = SCALES if len(org.seats) > _NAMED_UP_TO else SCALES[:-1]
+    scales = [scale for scale in SCALES if scale.name != "dot" or len(org.seats) > _NAMED_UP_TO]
     for scale in scales:
         tight = _lay_out(org, debaters, scale, width, 0)
         if tight.height <= height and scale.least + 2 * scale.gap + 2 <= width:
@@ -95,20 +97,23 @@ def _rooms(org: Org, away: tuple[str, ...]) -> list[Room]:
 
 def _rows(rooms: list[Room], scale: Scale, span: int) -> list[list[Room]]:
     """Each room goes in the first row that has space for it."""
-    step, edge = scale.least + scale.gap, 1 + scale.gap * scale.cards + (scale.name == "dot")
+    step, edge = scale.least + scale.gap, 1 + scale.gap * (scale.cards or scale.name == "dot")
     rows: list[list[Room]] = []
     for room in rooms:
         most = max(1, (span - edge) // step)
         room.columns = ceil(len(room.seats) / ceil(len(room.seats) / most))
-        room.width = min(span, max(room.columns * step + edge, min(cell_len(room.title), 14) + 5))
+        room.width = min(
+            span, max(room.columns * step + edge, min(cell_len(room.title), 14 if scale.gap else 6) + 5)
+        )
         row = next((row for row in rows if sum(other.width for other in row) + room.width <= span), None)
         if row is None:
             rows.append(row := [])
         row.append(room)
     for row in rows:
         natural = sum(room.width for room in row)
+        even = all(room.width <= span // len(row) for room in row)
         for room in row:
-            room.width = room.width * span // natural
+            room.width = span // len(row) if even else room.width * span // natural
         row[-1].width += span - sum(room.width for room in row)
     return rows
 
@@ -119,13 +124,14 @@ def _lay_out(org: Org, debaters: tuple[str, ...], scale: Scale, width: int, spar
     rows = _rows(_rooms(org, () if scale.height > 1 else debaters), scale, span)
     has_meeting = bool(debaters) or (scale.aisle > 0 and len(org.agents) > 1)
     shares, y = len(rows) + has_meeting, 0
-    extra = min(_MOST_SLACK, spare // shares) * (scale.height > 1)
-    slack = min(_MOST_SLACK, spare - extra * len(rows))  # the meeting room's
+    extra = spare // shares if scale.cards else min(spare // shares, 2 * (scale.height - 1))
+    slack = spare - extra * len(rows)  # for the meeting room, or else the last row
     if has_meeting and not scale.cards:  # first, so that a floor which scrolls still shows it
         y = _seat_meeting(result, debaters, Region(left, y, span + 1, 0), slack)
     for row in rows:
         lines = max(ceil(len(room.seats) / room.columns) for room in row)
         inside = lines * (scale.height + scale.aisle) + extra
+        inside += slack * (scale.cards and not has_meeting and row is rows[-1])
         x = left
         for room in row:
             room.walls = Region(x, y, room.width + 1, inside + 2)
@@ -142,7 +148,7 @@ def _lay_out(org: Org, debaters: tuple[str, ...], scale: Scale, width: int, spar
 def _furnish(result: Plan, room: Room, top: int) -> None:
     scale = result.scale
     inside = room.width - 1 - scale.gap * scale.cards
-    step = max(2, min(scale.most + scale.gap, inside // room.columns))
+    step = max(1 + scale.gap, min(scale.most + scale.gap, inside // room.columns))
     left = room.walls.x + 1 + scale.gap + (inside - step * room.columns) // 2 * scale.cards
     for at, handle in enumerate(room.seats):
         row, column = divmod(at, room.columns)
@@ -156,14 +162,15 @@ def _seat_meeting(result: Plan, debaters: tuple[str, ...], at: Region, slack: in
     margin = 2 + scale.cards * max(1, at.width // 12)
     width = max(1, at.width - 2 * margin)
     columns = max(1, min(len(debaters), width // 8))
-    top = at.y + 1 + scale.cards * (slack > 2)
+    deeper = min(2, slack if slack < 2 or not scale.cards else slack - 2)
+    around = (slack - deeper) * scale.cards
+    top = at.y + 1 + around // 2
     for number, handle in enumerate(debaters):
         row, column = divmod(number, columns)
         step = width // columns
         result.chairs[handle] = Region(at.x + margin + column * step + scale.cards, top + row, step - 1, 1)
     top += max(1, ceil(len(debaters) / columns))
-    deeper = slack - 2 * scale.cards * (slack > 2)
-    result.table = Region(at.x + margin, top, width, scale.table + min(deeper, 2))
-    bottom = result.table.bottom + max(0, deeper - 2) * scale.cards + scale.cards * (slack > 2)
+    result.table = Region(at.x + margin, top, width, scale.table + deeper)
+    bottom = result.table.bottom + around - around // 2
     result.meeting = Room("Meeting room", debaters, walls=Region(at.x, at.y, at.width, bottom - at.y + 1))
     return bottom
