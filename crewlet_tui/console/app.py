@@ -20,6 +20,7 @@ from textual.worker import Worker
 from crewlet_tui.console import editor, money, places, theming
 from crewlet_tui.console.actions import Action, offers
 from crewlet_tui.console.connection import Connection
+from crewlet_tui.console.driver import Driver
 from crewlet_tui.console.header import Header
 from crewlet_tui.console.keyboard import Keyboard
 from crewlet_tui.console.main import DEMO, MainScreen
@@ -58,7 +59,7 @@ class Console(App[str], inherit_bindings=False):
     crew: "Crew"  # once it is open
 
     def __init__(self, launch: Launch, brief: str = "", options: "Options | None" = None) -> None:
-        super().__init__(ansi_color=True if os.environ.get("NO_COLOR") else None)
+        super().__init__(Driver, ansi_color=True if os.environ.get("NO_COLOR") else None)
         self.launch, self.org = launch, launch.org
         self.first_brief, self.first_options = brief, options
         self.scene = Scene()

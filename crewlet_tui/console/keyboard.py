@@ -30,7 +30,7 @@ class Keyboard:
         self._opening = opening
 
     async def settle(self) -> bool:
-        """Wait until the screen that the last key asked for can take the next. False if the app is closing."""
+        """Wait for the screen that the last key asked for. False if the app is closing."""
         await asyncio.sleep(0)  # an action that has just been started gets as far as opening its dialog
         with suppress(WorkerError):
             if opening := self._opening:

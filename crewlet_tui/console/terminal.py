@@ -89,7 +89,7 @@ class Terminal:
         self._app.exit(return_code=128 + number)
 
     def _hang_up(self) -> None:
-        """The terminal has gone, and writing to it would fail before the work had paused."""
+        """The terminal has gone, so the last word has nowhere to go."""
         with open(os.devnull, "w") as nowhere:
             os.dup2(nowhere.fileno(), 1)
             os.dup2(nowhere.fileno(), 2)

@@ -173,6 +173,8 @@ def _card(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
         else (f"@{desk.handle} · {desk.part}".removesuffix(" · "), desk.part or f"@{desk.handle}")
     )
     canvas.write(x, y, whole if len(whole) <= width else short, "muted", width)
+    canvas.write(x, y + 1, desk.doing, desk.state, width)
+    listed = desk.workers[: height - 2]
     for row, (state, title) in enumerate(listed):
         canvas.write(x, y + 2 + row, f"↳ {GLYPHS[state]} {title}", state, width)
     below = Region(x, y + 2 + len(listed), width, height - 2 - len(listed))
