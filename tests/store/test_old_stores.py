@@ -103,7 +103,7 @@ async def write_fixture(world):
     FOLDER.mkdir(exist_ok=True)
     with tarfile.open(FOLDER / f"format-{len(schema.MIGRATIONS)}.tar.xz", "w:xz") as archive:
         for name in (FILE_NAME, "work.git"):
-            archive.add(world.state / name, name, filter=lambda member: member.replace(uname="", gname=""))
+            archive.add(world.state / name, name)
 
 
 if __name__ == "__main__":
