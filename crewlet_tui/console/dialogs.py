@@ -23,11 +23,11 @@ class Dialog(ModalScreen[T]):
     """Its keys show in the footer, as any screen's do."""
 
     DEFAULT_CSS = """
-    Dialog { align: center middle; padding-top: 1; background: $background 55%; }
+    Dialog { align: center middle; background: $background 55%; }
     Dialog > .frame {
         width: 76; max-width: 100%; height: auto; max-height: 100%; padding: 1 2; background: $surface;
         border: round $primary; border-title-style: bold; border-subtitle-color: $muted;
-        scrollbar-size-vertical: 1;
+        scrollbar-size-vertical: 1; margin-top: 1;
     }
     Dialog .problem { color: $state-error; }
     """
