@@ -1,7 +1,7 @@
 """A cheap Chat Completions server for the round workload: python -m benchmarks.chat_server
 
 Each reply is 50 text chunks and one `read_file`, until the conversation has the rounds that its task asks
-for as `ROUNDS=n`. The model `paced` sends its chunks 2 ms apart. Prints its URL.
+for as `ROUNDS=n`. The model `paced` sends its chunks 2 ms apart, and `steady` 20 ms. Prints its URL.
 """
 
 import asyncio
@@ -39,11 +39,11 @@ async def complete(request):
     chunks += [chunk({}, "tool_calls" if calls else "stop"), chunk(usage=usage), b"data: [DONE]\n\n"]
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(request)
-    paced = b'"paced"' in raw
+    pace = 0.002 if b'"paced"' in raw else 0.02 if b'"steady"' in raw else 0
     for one in chunks:
         await response.write(one)
-        if paced:
-            await asyncio.sleep(0.002)
+        if pace:
+            await asyncio.sleep(pace)
     await response.write_eof()
     return response
 

@@ -3,8 +3,9 @@
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
+
+from benchmarks.harness import server
 
 CONTENDERS = Path(__file__).with_name("contenders")
 OURS = "crewlet-tui, store and meter on"
@@ -23,17 +24,6 @@ SETTINGS = {"one seat": ("quick", 1, 9), "chunks 2 ms apart": ("paced", 1, 3), "
 NO_TELEMETRY = {"AGNO_TELEMETRY": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false"}
 
 
-@contextmanager
-def chat_server():
-    with subprocess.Popen(
-        [sys.executable, "-m", "benchmarks.chat_server"], stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            yield server.stdout.readline().strip()
-        finally:
-            server.terminate()
-
-
 def python(packages):
     if not packages:
         return [sys.executable]
@@ -50,7 +40,7 @@ def output(argv):
 def rows():
     yield ["CPU per round, ms", *SETTINGS]
     measured = {}
-    with chat_server() as url:
+    with server("chat_server") as url:
         for name, (script, packages) in (FLOOR | {OURS: ("with_crewlet.py", [])} | PEERS).items():
             argv = [*python(packages), str(CONTENDERS / script), url]
             measured[name] = [float(output([*argv, *map(str, setting)])) for setting in SETTINGS.values()]
