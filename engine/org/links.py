@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from itertools import islice
 
+from engine.org.agents import BUILT_IN, KNOWN, usual
 from engine.org.drafting import Draft
 from engine.org.names import fold, nearest, quoted, suggest
 from engine.org.problems import MAX_PROBLEMS, Place, Problem
@@ -28,6 +29,9 @@ def check_links(file: OrgFile, draft: Draft) -> Iterator[Problem]:
         yield from _owner(file, spec, place)
     yield from _workers(file)
     yield from _stages(file, draft)
+    for place, name, known in _unknown_agents(file, draft):
+        if meant := nearest(name, known, cutoff=0.8):
+            yield Problem(place, f"no coding agent is called {quoted(name)}. Did you mean {meant!r}?")
     if not file.mcp_servers:
         yield from _misspelt_tools(file, draft)
 
@@ -35,7 +39,25 @@ def check_links(file: OrgFile, draft: Draft) -> Iterator[Problem]:
 def doubts(file: OrgFile, draft: Draft) -> list[str]:
     """A server's tools are unknown until it starts, so with one about, a near miss may be a real tool."""
     causes = dict.fromkeys(each.cause for each in islice(_misspelt_tools(file, draft), MAX_PROBLEMS))
-    return [f"Unless an MCP server has it, a grant has no effect: {cause}" for cause in causes]
+    # Crewlet knows more agents than we do, and its files must still open.
+    agents = dict.fromkeys(name for _, name, _ in islice(_unknown_agents(file, draft), MAX_PROBLEMS))
+    return [
+        *(f"Unless an MCP server has it, a grant has no effect: {cause}" for cause in causes),
+        *(f"The agent {quoted(name)} cannot start without a provider's `cli.command`." for name in agents),
+    ]
+
+
+def _unknown_agents(file: OrgFile, draft: Draft) -> Iterator[tuple[Place, str, list[str]]]:
+    """Each with the names that could stand in its place."""
+    outside = {key: entry.cli for key, entry in file.providers.llm.items() if entry.type == "cli-agent"}
+    for key, cli in outside.items():
+        if not cli.command and "${" not in cli.agent and usual(cli.agent) not in KNOWN:
+            yield ("providers", "llm", key, "cli", "agent"), cli.agent, [*KNOWN]
+    agents = [BUILT_IN, *KNOWN, *(usual(cli.agent) for cli in outside.values())]
+    for place, role in draft.roles:
+        name = role.sandbox.coding_agent
+        if name and "${" not in name and name not in file.providers.llm and usual(name) not in agents:
+            yield (*place, "sandbox", "coding_agent"), name, [*agents, *file.providers.llm]
 
 
 def _role(file: OrgFile, role: Role, place: Place) -> Iterator[Problem]:

@@ -138,7 +138,7 @@ async def test_agents_past_max_concurrent_wait_and_the_bridge_takes_no_other_tok
     ("cli", "kind", "words"),
     [
         ({"agent": "Claude Code"}, "not_found", "npm install -g @agentclientprotocol/claude-agent-acp"),
-        ({"agent": "codx"}, "not_found", "Did you mean 'codex'?"),
+        ({"agent": "aider"}, "not_found", "needs `cli.command`"),
         ({"command": ["./calc.py"]}, "not_found", "needs the program ./calc.py"),
         ({"agent": "codex", "env": {"A_KEY": "${NOT_SET_ANYWHERE}"}}, "auth", "set NOT_SET_ANYWHERE"),
         ({"command": ["sh", "-c", "echo usage; echo no such flag >&2"]}, "error", "no such flag"),

@@ -43,9 +43,9 @@ async def test_a_seats_coding_agent_is_chosen_by_name_or_by_pin(world, name, rol
     assert chosen == (key, "anthropic" if key == "default" else "cli-agent")
 
 
-async def test_a_misspelt_coding_agent_is_named(world):
-    with pytest.raises(Failure, match="Did you mean 'opencode'"):
-        await job_model(world, sandbox={"coding_agent": "opencod"})
+async def test_an_unknown_coding_agent_is_named(world):
+    with pytest.raises(Failure, match="'aider', is neither a known agent"):
+        await job_model(world, sandbox={"coding_agent": "aider"})
 
 
 async def test_a_known_name_is_enough_to_send_a_coding_job_to_that_agent(world, agent, tmp_path, monkeypatch):

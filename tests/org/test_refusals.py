@@ -34,6 +34,8 @@ DEEP = "{type: object, properties: {a: " * 4 + "{}" + "}}" * 4
         ("roles:\n-\n- name: a\n  llm: fsat", 4, "Did you mean 'fast'?"),
         ("roles:\n- name: a\n  llm_judge:\n  - fast\n  - slow", 5, "no provider is called 'slow'"),
         ("roles:\n- name: a\n  tools: [read_flie]", 3, "Did you mean 'read_file'?"),
+        ("roles:\n- name: a\n  sandbox: {coding_agent: opencod}", 3, "Did you mean 'opencode'?"),
+        ("providers:\n  llm:\n    a: {type: cli-agent, cli: {agent: codx}}", 3, "Did you mean 'codex'?"),
         ("roles:\n- name: a\n  workers: [w]", 3, "no worker is called 'w'"),
         ("roles:\n- name: a\n  mcp_env:\n    git: {A: b}", 4, "no MCP server is called 'git'"),
         ("roles:\n- name: a\n  sandbox: {enabeld: no}", 3, "Did you mean 'enabled'?"),
@@ -151,3 +153,9 @@ def test_what_is_no_org_file_says_so(tmp_path, content, says):
         path.write_bytes(content)
     with pytest.raises(OrgError, match=says):
         load(path)
+
+
+@pytest.mark.parametrize("name", ["aider", "Claude Code", "built-in", "fast", "${AGENT}"])
+def test_only_a_coding_agent_that_is_unknown_gets_a_notice(org, name):
+    notices = org(f"roles: [{{name: a, sandbox: {{coding_agent: '{name}'}}}}]").notices
+    assert ["'aider'" in notice for notice in notices] == [True] * (name == "aider")

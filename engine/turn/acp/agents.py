@@ -1,31 +1,16 @@
-"""The outside agents known by name, how each one starts, and which does a seat's coding jobs."""
+"""How an outside agent starts, and which does a seat's coding jobs."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from engine.core.errors import Failure
 from engine.models.catalogue import DEFAULT_MAX_OUTPUT, DEFAULT_WINDOW, Model
+from engine.org.agents import BUILT_IN, KNOWN, usual
 from engine.org.chart import Org, Seat
-from engine.org.names import quoted, slug, suggest
+from engine.org.names import quoted, suggest
 from engine.org.schema import Chains, Cli, Provider
 from engine.org.variables import expand, unset
-
-
-@dataclass(frozen=True)
-class Known:
-    command: tuple[str, ...]
-    package: str  # on npm
-
-
-KNOWN = {
-    "claude-code": Known(("claude-agent-acp",), "@agentclientprotocol/claude-agent-acp"),
-    "codex": Known(("codex-acp",), "@agentclientprotocol/codex-acp"),
-    "gemini-cli": Known(("gemini", "--acp"), "@google/gemini-cli"),
-    "opencode": Known(("opencode", "acp"), "opencode-ai"),
-}
-_ALSO = {"claude": "claude-code", "codex-cli": "codex", "gemini": "gemini-cli", "open-code": "opencode"}
-_OURS = ("builtin", "built-in")
 
 
 def command(org: Org, model: Model) -> list[str]:
@@ -35,7 +20,7 @@ def command(org: Org, model: Model) -> list[str]:
         raise Failure("auth", f"The outside agent {model.key} cannot start: set {' and '.join(missing)}.")
     if cli.command:
         (program, *arguments), remedy = map(expand, cli.command), "Install it, or correct `cli.command`."
-    elif known := KNOWN.get(_usual(cli.agent)):
+    elif known := KNOWN.get(usual(cli.agent)):
         (program, *arguments), remedy = known.command, f"Install it: npm install -g {known.package}"
     else:
         raise Failure(
@@ -59,22 +44,22 @@ def for_job(seat: Seat, models: dict[str, Model]) -> tuple[Seat, dict[str, Model
         pins = [name]
     elif not name and (role.llm_sandbox or role.llm.sandbox):
         pass
-    elif not name or slug(name) in _OURS:
+    elif usual(name) in ("", BUILT_IN):
         pins = [key for key in pins if key not in outside]
     else:
         entries = (outside[key] for key in (*pins, *outside) if key in outside)
-        entry = next((m for m in entries if _usual(m.provider.cli.agent) == _usual(name)), None)
+        entry = next((m for m in entries if usual(m.provider.cli.agent) == usual(name)), None)
         model = entry or _without_entry(seat, name, models)
         pins, models = [model.key], models | {model.key: model}
     return replace(seat, role=role.model_copy(update={"llm_sandbox": pins, "llm": Chains()})), models
 
 
 def _without_entry(seat: Seat, name: str, models: dict[str, Model]) -> Model:
-    if _usual(name) not in KNOWN:
+    if usual(name) not in KNOWN:
         raise Failure(
             "not_found",
             f"The `sandbox.coding_agent` of @{seat.handle}, {quoted(name)}, is neither a known agent nor a"
-            f" provider that has its key. {suggest(name, ['builtin', *KNOWN, *models])}",
+            f" provider that has its key. {suggest(name, [BUILT_IN, *KNOWN, *models])}",
         )
     return Model(
         key=name,
@@ -88,7 +73,3 @@ def _without_entry(seat: Seat, name: str, models: dict[str, Model]) -> Model:
         vision=True,
         provider=Provider(type="cli-agent", cli=Cli(agent=name)),
     )
-
-
-def _usual(name: str) -> str:
-    return _ALSO.get(slug(name), slug(name))
