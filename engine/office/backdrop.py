@@ -49,22 +49,21 @@ class OfficeBackdrop:
         self._by_kind = {"episode": tool(self.query_episodes, "read"), "skill": tool(self.use_skill, "read")}
 
     async def tools(self, seat: Seat, turn: Turn) -> Sequence[Tool]:
-        """A tool that could find nothing is left out.
+        """In a run, a tool that could find nothing is left out.
 
-        Memories made since the turn or its run began do not count, as new tools void the vendor's cache.
+        Memories made since the run began do not count, as new tools void the vendor's cache.
         """
         await self.pages.refresh()
         held = await self.services.store.rows(
-            "SELECT DISTINCT kind FROM memos WHERE seat = ? AND NOT gone"
-            " AND created_at < coalesce((SELECT created_at FROM runs WHERE id = ?), ?)",
+            "SELECT DISTINCT kind FROM runs JOIN memos ON memos.created_at < runs.created_at"
+            " WHERE seat = ? AND NOT gone AND runs.id = ?",
             seat.handle,
             turn.run_id,
-            turn.created_at,
         )
         return [
             self._reflect,
             *(self._page_tools if await self.pages.titles(seat) else ()),
-            *(finder for kind, finder in self._by_kind.items() if (kind,) in held),
+            *(finder for kind, finder in self._by_kind.items() if not turn.run_id or (kind,) in held),
         ]
 
     async def onboarding_pages(self, seat: Seat) -> list[Section]:

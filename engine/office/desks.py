@@ -11,6 +11,7 @@ from engine.core.errors import Parked, Refused
 from engine.core.events import Notice
 from engine.core.tasks import detached
 from engine.office.assignment import OfficeTurn
+from engine.office.places import Places
 from engine.turn.turns import Turns
 from store.errors import StoreError
 
@@ -31,7 +32,7 @@ class Desks:
         self._turns = turns
         self._services = turns.services
         self._prepare = prepare
-        self._freed = freed
+        self.places = Places(lambda: self._services.org().file.max_concurrency, freed)
         self.busy: dict[str, Desk] = {}
         self.resting: dict[str, float] = {}  # seats that keep their mail until then, or until the org reloads
 
@@ -40,8 +41,9 @@ class Desks:
 
         def free(task: asyncio.Task[None]) -> None:
             del self.busy[seat]
-            self._freed()
+            self.places.leave(assignment.halt)
 
+        self.places.take(assignment.halt)
         self.busy[seat] = Desk(assignment, detached(self._work(assignment)))
         self.busy[seat].task.add_done_callback(free)
 

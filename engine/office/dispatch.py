@@ -12,6 +12,7 @@ from engine.core.tasks import detached
 from engine.office.assignment import OfficeTurn, draft_turn
 from engine.office.backlog import Backlog
 from engine.office.desks import STORE_RETRY_SECONDS, Desks
+from engine.office.jobs import Jobs
 from engine.office.post import Post
 from engine.office.schedules import Schedules
 from store.errors import StoreError
@@ -29,6 +30,7 @@ class Dispatcher:
         post: Post,
         desks: Desks,
         schedules: Schedules,
+        jobs: Jobs,
         paused: set[str],
         assign: Callable[[Turn, Sequence[Mail]], OfficeTurn],
     ) -> None:
@@ -37,6 +39,7 @@ class Dispatcher:
         self._store = post.services.store
         self._desks = desks
         self._schedules = schedules
+        self._jobs = jobs
         self._paused = paused
         self._assign = assign
         self.lock = asyncio.Lock()  # held to keep any turn from starting
@@ -107,16 +110,17 @@ class Dispatcher:
         for mail in backlog.answered():
             if request := await self._store.get(Approval, mail.approval_id):
                 await self._store.save(*await self._post.relay(mail, request))
-        going = bool(busy) or any(run.status == "running" for run in backlog.runs)
+        running, jobs_at = await self._jobs.follow(backlog.runs, time.time())
+        going, wake_at = running or bool(busy), min(wake_at, jobs_at)
         for mails in backlog.ready(self._services.needs.granted):
             seat, retry_at = mails[0].seat, mails[0].retry_at
             if seat in busy or not self._at_work(seat):
                 continue
             if (at := max(retry_at, self._desks.resting.get(seat, 0))) > time.time():
                 going, wake_at = going or at == retry_at, min(wake_at, at)
-            elif len(self._desks.busy) < self._services.org().file.max_concurrency:
+            elif self._desks.places.free_for():
                 turn = backlog.turns.get(mails[0].turn_id) or await self._open_turn(mails)
-                if self._at_work(seat):
+                if self._at_work(seat) and self._desks.places.free_for():
                     self._desks.start(self._assign(turn, mails))
                     going = True
         self._remains = backlog.remains

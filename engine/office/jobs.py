@@ -1,9 +1,14 @@
 """The two ways in which a seat gets code changed. Each is a run, found again by the call that started it."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-from engine.core.errors import Parked
+from engine.budget.limits import limits
+from engine.core.errors import Parked, Refused
 from engine.core.needs import Ask
+from engine.office.desks import STORE_RETRY_SECONDS
 from engine.office.text import shortened
 from engine.org.chart import Seat
 from engine.runs.options import Options, checked_text
@@ -25,6 +30,32 @@ class Brief(Arguments):
 class Jobs:
     services: Services
     runs: Runs
+    prepare: Callable[[], Awaitable[None]]
+    _retry_at: dict[str, float] = field(default_factory=dict)  # by run
+
+    async def resume(self, run: Run) -> None:
+        self._retry_at.pop(run.id, None)
+        with suppress(Refused):  # with no key, it stays paused
+            await self.prepare()
+            await self.runs.resume(run.id)
+
+    async def follow(self, stored: list[Run], now: float) -> tuple[bool, float]:
+        """Resume the jobs whose wait is over. Returns whether any run goes on, and when to look again."""
+        going, waits = False, {}
+        for record in stored:
+            run = await self.runs.get(record.id)  # a store that has failed still calls it running
+            going |= record.status == "running" and run.paused_for != "store"
+            if run.job_of and run.paused_for in ("budget", "store"):
+                midnight = limits(self.services.org(), now, None)[0].resets_at  # every window turns at one
+                at = midnight if run.paused_for == "budget" else now + STORE_RETRY_SECONDS
+                if (at := min(at, self._retry_at.get(run.id, at))) > now:
+                    waits[run.id] = at
+                else:
+                    await self.resume(run)
+                    going |= (await self.runs.get(run.id)).status == "running"
+        self._retry_at.clear()
+        self._retry_at.update(waits)
+        return going, min(waits.values(), default=math.inf)
 
     def tools(self, seat: Seat) -> list[Tool]:
         job = [tool(self.run_sandbox, "reentrant")] if seat.role.sandbox.enabled else []

@@ -2,11 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 
 from engine.core.errors import Parked, Refused
 from engine.core.events import Event, Notice, OrgReloaded
-from engine.core.halt import Halt
 from engine.core.tasks import detached
 from engine.office import roster
 from engine.office.assignment import OfficeTurn
@@ -17,6 +15,7 @@ from engine.office.desks import Desks
 from engine.office.dispatch import Dispatcher
 from engine.office.jobs import Jobs
 from engine.office.page_tools import PageTools
+from engine.office.places import PlacedHalt
 from engine.office.schedules import Armed, Schedules
 from engine.office.text import one_line
 from engine.office.threads import OPERATOR_THREAD, Threads
@@ -42,7 +41,7 @@ class Office:
         self.tracker, self.threads = Tracker(post), Threads(services.store)
         self.paused: set[str] = set()
         self._services, self._store, self._runs, self._prepare = services, services.store, runs, prepare
-        self._jobs = Jobs(services, runs)
+        self._jobs = Jobs(services, runs, prepare)
         self._tools = [
             *runs.equipment.reading,
             *Colleagues(post).tools(),
@@ -52,7 +51,7 @@ class Office:
         self._schedules = Schedules(services)
         self._desks = Desks(runs.equipment.turns, prepare, lambda: self._dispatcher.stir())
         self._dispatcher: Dispatcher = Dispatcher(
-            post, self._desks, self._schedules, self.paused, self._assign
+            post, self._desks, self._schedules, self._jobs, self.paused, self._assign
         )
         self._reloads: set[asyncio.Task[None]] = set()
         self._opening = asyncio.Lock()
@@ -165,7 +164,7 @@ class Office:
         seat = self._services.org().seats.get(turn.seat)
         return OfficeTurn(
             turn=turn,
-            halt=Halt(),
+            halt=PlacedHalt(self._desks.places),
             tools=[*self._tools, *(self._jobs.tools(seat) if seat else ())],
             mails=mails,
             tracker=self.tracker,
@@ -210,9 +209,7 @@ class Office:
         for run in backlog.runs:
             answered = not backlog.unanswered(self._services.needs.granted, run_id=run.id)
             if run.job_of and run.paused_for in (*_PASSING, *["approval"] * answered):
-                with suppress(Refused):  # with no key, it stays paused
-                    await self._prepare()
-                    await self._runs.resume(run.id)
+                await self._jobs.resume(run)
 
     async def _save_paused(self) -> None:
         await self._store.save(Setting(id=PAUSED, value={"seats": sorted(self.paused)}))

@@ -35,13 +35,12 @@ class PageTools:
     pages: Pages
 
     def reading(self) -> list[Tool]:
-        return [tool(self.search_knowledge, "read"), tool(self.get_page, "read")]
+        return [tool(read, "read") for read in (self.search_knowledge, self.get_page, self.list_pages)]
 
     def tools(self) -> list[Tool]:
         options = {"surface": "page", "lock": self.pages.lock}
         return [
             *self.reading(),
-            tool(self.list_pages, "read"),
             tool(self.write_page, "record", **options),
             tool(self.save_page, "record", **options),
             tool(self.comment_on_page, "record", **options),

@@ -1,19 +1,33 @@
 """The tracker, as a seat's tools."""
 
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BeforeValidator
 
 from engine.office.tracker import Change, Tracker, headline
-from engine.org.names import fold
+from engine.org.names import fold, slug
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
 from engine.turn.prompt import bullets
 from store.office import ItemStatus, Priority
 
 MOST_LISTED = 50
+_ALSO = {"medium": "normal", "critical": "urgent", "to_do": "todo", "canceled": "cancelled"}
+
+
+def _usual(value: object) -> str:
+    """Models bring the words of other trackers."""
+    word = slug(str(value)).replace("-", "_")
+    return _ALSO.get(word, word)
+
+
+AnyStatus = Annotated[ItemStatus, BeforeValidator(_usual)]
+AnyPriority = Annotated[Priority, BeforeValidator(_usual)]
 
 
 class Filter(Arguments):
     assignee: str = ""
-    status: ItemStatus | None = None
+    status: AnyStatus | None = None
     query: str = ""
 
 
@@ -26,14 +40,14 @@ class NewItem(Arguments):
     body: str = ""
     project: str = ""
     assignee: str = ""
-    priority: Priority | None = None
+    priority: AnyPriority | None = None
     parent: str = ""
 
 
 class Update(Key):
-    status: ItemStatus | None = None
+    status: AnyStatus | None = None
     assignee: str | None = None
-    priority: Priority | None = None
+    priority: AnyPriority | None = None
     title: str | None = None
     body: str | None = None
     parent: str | None = None

@@ -304,3 +304,27 @@ async def test_a_turn_that_ends_while_the_backlog_is_being_read_does_not_stop_th
         monkeypatch.setattr(crew.store, "find", slowly)
         assert not await crew.office.idle()
         assert len(await turns(crew)) == 1
+
+
+async def test_a_turn_that_waits_gives_up_its_place_and_needs_one_to_go_on(world):
+    stage, chat = threading.Event(), threading.Event()
+    world.org(roles=[ROLES[0], ROLES[1] | {"plays": ["builder"]}, ROLES[2]], max_concurrency=1)
+    world.vendor.script = seats(
+        coder=steps(say("", fix(), gate=stage), submit()),
+        ada=steps(call("ask_operator", question="Red or blue?"), answer("Blue.")),
+        cy=steps(say("", answer("Hi."), gate=chat)),
+    )
+    async with world.crew() as crew:
+        run = await crew.start("Fix add.", Options(pipeline="solo"))
+        await until(lambda: world.vendor.requests)
+        for seat in ("ben", "ada", "cy"):
+            await crew.send(seat, "Hello.")
+        await until(lambda: openings(world, "cy"))
+        [question] = await crew.needs.open()
+        await crew.answer(question.id, yes=True)
+        stage.set()
+        await crew.runs.wait(run)
+        assert [t.status for t in await turns(crew)] == ["queued", "running", "running"]
+        chat.set()
+        assert not await crew.office.idle()
+        assert [t.status for t in await turns(crew)] == ["done"] * 3

@@ -4,7 +4,9 @@ import threading
 
 import pytest
 
-from store.records import Run
+from engine.office import desks
+from store.money import nanos
+from store.records import Charge, Run
 from tests.office.rig import ROLES, answer, openings, results, seats, steps, talk, turns
 from tests.support.vendor import call, say
 from tests.support.world import BROKEN, agreeable, fix, submit, until
@@ -107,3 +109,51 @@ async def test_a_seat_starts_a_run_only_with_the_operators_word(world, yes):
         assert not await crew.office.idle()
         assert [run.status for run in await crew.store.find(Run)] == ["done"] * yes
         assert ("Run 1 has started" in (await results(crew, "start_run"))[0]) == yes
+
+
+async def test_a_job_out_of_the_days_budget_goes_on_when_the_day_turns(world, clock):
+    gate = threading.Event()
+    world.org(roles=ROLES, timezone="UTC")
+    world.vendor.script = seats(coder=held(gate), ben=FIXING)
+    blank = dict.fromkeys(("seat", "run_id", "turn_id", "purpose", "slice", "provider", "model"), "")
+    async with world.crew() as crew:
+        crew.meter.now = clock.time
+        mail = await crew.send("ben", "Fix add.")
+        await until(lambda: coding(world))
+    async with world.crew() as crew:
+        await crew.store.save(
+            Charge(id="c99", status="settled", cost=nanos(20), created_at=clock.now, **blank)
+        )
+    gate.set()
+    async with world.crew() as crew:
+        crew.meter.now = clock.time
+        await crew.open_office(schedules=False)
+        assert await crew.office.idle() and (await crew.runs.get("1")).paused_for == "budget"
+        clock.set("2027-06-02 00:00:01Z")
+        await until(lambda: crew.office.replies(mail))
+        assert "Run 1: done" in (await crew.office.replies(mail))[0].artifact
+
+
+@pytest.mark.parametrize(
+    "failing",
+    [
+        "INSERT ON rounds",
+        "UPDATE ON runs WHEN new.status != 'running'",
+        "INSERT ON turns WHEN new.run_id != ''",
+        "UPDATE ON mails WHEN new.status = 'done'",
+    ],
+)
+async def test_work_that_the_store_refuses_parks_and_goes_on_by_itself(world, clock, monkeypatch, failing):
+    monkeypatch.setattr(desks, "time", clock)
+    world.vendor.script = seats(ben=FIXING)
+    async with world.crew() as crew:
+        await crew.store.execute(
+            f"CREATE TRIGGER full BEFORE {failing} BEGIN SELECT raise(FAIL, 'full'); END"
+        )
+        mail = await crew.send("ben", "Fix add.")
+        assert await crew.office.idle() and not await crew.office.replies(mail)
+        await crew.store.execute("DROP TRIGGER full")
+        clock.set("2027-06-01 08:01Z")
+        await until(lambda: crew.office.replies(mail))
+        assert "Run 1: done" in (await crew.office.replies(mail))[0].artifact
+        assert len(await crew.store.find(Run)) == 1

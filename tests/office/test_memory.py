@@ -101,7 +101,9 @@ async def test_only_a_turn_of_five_calls_leaves_a_skill_and_it_costs_no_call(wor
         assert [skill.title for skill in await crew.office.memory.of("ben", ("skill",))] == ["audit-items"]
         assert await results(crew, "use_skill") == ["List the items, then count."]
     _, before, after = openings(world, "ben")
-    assert "use_skill" not in before.tools and "audit-items: List the items" in after.task
+    assert {"use_skill", "query_episodes"} <= set(
+        before.tools
+    ) and "audit-items: List the items" in after.task
     assert len(world.vendor.requests) == 9
 
 
@@ -119,3 +121,19 @@ async def test_the_operator_edits_deletes_and_moves_memories(world):
         await talk(crew, "cy", "Tell me of zebras.")
     task = openings(world, "cy")[0].task
     assert "striped" in task and "plain" not in task and "bite" not in task
+
+
+@pytest.mark.parametrize(
+    ("entry", "task"),
+    [
+        ("数据库迁移之前必须先备份。", "请帮我做一次迁移"),
+        ("請求書の合計は税込みで計算する。", "合計が違います"),
+        ("ต้องสำรองข้อมูลก่อนเสมอ", "ช่วยสำรองให้หน่อย"),
+        ("提交前运行pytest检查", "Pytest为何失败"),
+    ],
+)
+async def test_recall_finds_a_word_in_a_script_without_spaces(world, entry, task):
+    async with world.crew() as crew:
+        for seat, body in [("ben", entry), ("cy", entry), ("ben", "周五不发布。")]:
+            await crew.office.memory.add(seat, body)
+        assert [found.body for found in await crew.office.memory.search("ben", task)] == [entry]

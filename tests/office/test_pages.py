@@ -106,6 +106,11 @@ async def test_a_stage_turn_gets_page_tools_only_if_it_has_pages_and_none_that_w
         await crew.office.pages.write("Sums", "To add, use a plus.")
         await crew.runs.wait(await crew.start("Fix add.", Options(pipeline="bare")))
     first, second = openings(world, "ben")
-    assert set(second.tools) - set(first.tools) == {"search_knowledge", "get_page", "query_episodes"}
+    assert set(second.tools) - set(first.tools) == {
+        "search_knowledge",
+        "get_page",
+        "list_pages",
+        "query_episodes",
+    }
     assert not {"a2a_ask", "comment_on_page", "create_work_item", "run_sandbox"} & set(second.tools)
     assert "To add, use a plus." in second.task and "Fixed the sign." not in second.task

@@ -120,3 +120,13 @@ async def test_the_spend_of_an_unpriced_model_is_not_shown_as_free(world):
         await crew.office.idle()
         spend = (await crew.office.tracker.spend())["WORK-1"]
     assert (spend.unpriced, spend.tokens) == (2, world.vendor.tokens)
+
+
+async def test_the_words_of_other_trackers_are_understood(world):
+    filing = call("create_work_item", title="Fix add", assignee="ada", priority="Medium")
+    moving = call("update_work_item", item="WORK-1", status="In Progress")
+    world.vendor.script = seats(ada=steps(filing, moving, answer("Filed.")))
+    async with world.crew() as crew:
+        await talk(crew, "ada", "File it.")
+        [item] = await crew.office.tracker.items()
+    assert (item.status, item.priority) == ("in_progress", "normal")
