@@ -189,7 +189,7 @@ _on_org(
 _on_org(
     "reading",
     "search",
-    "Search briefs, narration, tool calls and artifacts.",
+    "Search briefs, messages, narration, tool calls and artifacts.",
     Argument(["words"], nargs=-1, required=True),
     Option(["--limit"], type=click.IntRange(1, 10**9), metavar="N", default=20, help="Default: 20 matches."),
 )

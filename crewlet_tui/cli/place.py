@@ -87,9 +87,21 @@ class Place:
             run.error = "Its process died."
         return run
 
-    def handle(self, ref: str) -> str:
+    async def handle(self, ref: str) -> str:
+        from engine.org import watch
+
+        held = lock.is_held(self.state)
+        try:
+            org = self.org
+        except Misuse:
+            if held:  # that engine still has the last good org
+                return ref.removeprefix("@")
+            raise
         with as_misuse():
-            return self.org.seat(ref).handle
+            handle = org.seat(ref).handle
+        if held:
+            await watch.noticed(self.org_file)
+        return handle
 
     def command(self, name: str, *arguments: str) -> str:
         """A command on the same org, workspace and state folder, ready to paste."""

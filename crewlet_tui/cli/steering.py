@@ -7,11 +7,12 @@ from crewlet_tui.cli.holding import reach
 from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
 from crewlet_tui.handover import perform
+from engine.core import lock
 from store.records import Approval, Json
 
 
 async def steer(out: Output, place: Place, handle: str, text: str) -> None:
-    done = await _tell(out, place, {"do": "steer", "seat": place.handle(handle), "text": text})
+    done = await _tell(out, place, {"do": "steer", "seat": await place.handle(handle), "text": text})
     out.say(f"Note {done['note']} is queued for @{done['seat']}, who reads it at the next round.")
 
 
@@ -25,7 +26,7 @@ async def deny(out: Output, place: Place, ref: str, note: str) -> None:
 
 async def pause(out: Output, place: Place, ref: str) -> None:
     if ref.startswith("@"):
-        done = await _tell(out, place, {"do": "pause", "seat": place.handle(ref)})
+        done = await _tell(out, place, {"do": "pause", "seat": await place.handle(ref)})
         out.say(f"@{done['seat']} is paused. Go on: {place.command('resume', ref)}")
     else:
         done = await _tell(out, place, {"do": "pause", "run": await _run_id(place, ref)})
@@ -35,7 +36,7 @@ async def pause(out: Output, place: Place, ref: str) -> None:
 
 
 async def resume_seat(out: Output, place: Place, ref: str) -> int:
-    done = await _tell(out, place, {"do": "resume", "seat": place.handle(ref)})
+    done = await _tell(out, place, {"do": "resume", "seat": await place.handle(ref)})
     out.say(f"@{done['seat']} is no longer paused.")
     return exits.DONE
 
@@ -56,6 +57,8 @@ async def _answer(out: Output, place: Place, ref: str, answer: Json) -> None:
         out.say(f"Go on: {place.command('resume', done['run'])}")
     elif done["run"]:
         out.say(f"Run {done['run']} is {done['run_status']}.")
+    elif not lock.is_held(place.state):
+        out.say(f"The seat goes on while an engine is up: {place.command('serve')}")
 
 
 async def _run_id(place: Place, ref: str) -> str:

@@ -1,6 +1,7 @@
 """The org in force. It follows its file, and a bad edit leaves the last good org in place."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +19,12 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
     except OSError:
         return None
     return stat.st_mtime_ns, stat.st_size, stat.st_ino
+
+
+async def noticed(path: Path) -> None:
+    """Wait until an engine that follows the file has had time to read its last save."""
+    if (stamp := _stamp(path)) and (age := time.time() - stamp[0] / 1e9) > -_SECONDS:
+        await asyncio.sleep(1.5 * _SECONDS - age)
 
 
 async def follow(path: Path, bus: Bus, adopt: Callable[[Org], None]) -> None:
