@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -22,9 +23,14 @@ def _ignore(record: Record) -> None:
 
 
 def private_folder(folder: Path) -> None:
-    """Create the state folder if need be. One that we create is the user's alone."""
+    """Create the state folder if need be. A new or empty one becomes private, and git passes it over."""
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            with suppress(PermissionError):  # a mounted volume may be writable and yet not ours
+                folder.chmod(0o700)
+            (folder / ".gitignore").touch(0o600)
+            (folder / ".gitignore").write_text("*\n")
     except OSError as error:
         raise StoreError(f"The state folder {folder} cannot be made: {error.strerror}.") from None
 

@@ -37,6 +37,7 @@ class Spend:
     input_tokens: int = 0
     cache_read_tokens: int = 0
     calls: int = 0
+    external: int = 0  # turns of outside agents, which bill you themselves
 
     def __add__(self, other: "Spend") -> "Spend":
         return Spend(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
@@ -48,12 +49,11 @@ class Spend:
 
     @property
     def text(self) -> str:
-        """Such as `$1.62`, `$1.62 (estimated)`, `$1.62 + unpriced` or `unpriced`."""
-        if self.unpriced and not self.cost:
-            return dollars(None)
-        return (
-            dollars(self.cost) + " + unpriced" * bool(self.unpriced) + " (estimated)" * bool(self.estimated)
-        )
+        """Such as `$1.62`, `$1.62 (estimated)`, `$1.62 + unpriced`, `unpriced` or `external`."""
+        unknown = [dollars(None)] * bool(self.unpriced) + ["external"] * bool(self.external)
+        if unknown and not self.cost:
+            return " + ".join(unknown)
+        return " + ".join([dollars(self.cost), *unknown]) + " (estimated)" * bool(self.estimated)
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,19 @@ async def list_runs(store: Store, limit: int = 50, before: str = "") -> list[tup
     older = ("rowid < (SELECT rowid FROM runs WHERE id = ?)", before) if before else ()
     runs = await store.find(Run, *older, order="rowid DESC", limit=limit)
     ids = json.dumps([run.id for run in runs])
-    spent = await _sums(store, "run_id", "run_id IN (SELECT value FROM json_each(?))", ids)
-    return [(run, spent.get(run.id, Spend())) for run in runs]
+    where = "run_id IN (SELECT value FROM json_each(?))"
+    spent = await _sums(store, "run_id", where, ids)
+    outside = f"{where} AND json_extract(route, '$.external')"
+    external = dict(await store.rows(f"SELECT run_id, count(*) FROM turns WHERE {outside} GROUP BY 1", ids))
+    return [(run, spent.get(run.id, Spend()) + Spend(external=external.get(run.id, 0))) for run in runs]
 
 
 async def run_detail(store: Store, run: Run) -> RunDetail:
     where = "run_id = ?"
     turns = await store.find(Turn, where, run.id)
     spent = await _sums(store, "turn_id", where, run.id)
+    for turn in turns:
+        spent[turn.id] = spent.get(turn.id, Spend()) + Spend(external=int(turn.route.get("external", 0)))
     return RunDetail(
         run=run,
         spend=sum(spent.values(), Spend()),
@@ -101,7 +106,7 @@ async def run_detail(store: Store, run: Run) -> RunDetail:
         artifacts=await store.find(Artifact, where, run.id),
         checks=await store.find(Check, where, run.id),
         approvals=await store.find(Approval, f"{where} AND status = 'open'", run.id),
-        spend_by_turn={turn.id: spent.get(turn.id, Spend()) for turn in turns},
+        spend_by_turn=spent,
     )
 
 

@@ -92,7 +92,9 @@ class Progress:
             )
         if turn.status == "failed":
             return f"{who} failed ({turn.error_kind}): {self._gist(turn.error, 300)}", "red"
-        return (f"{who} is parked ({turn.parked_for})", "yellow") if turn.status == "parked" else None
+        if turn.status == "parked" and turn.parked_for != "declined":  # a declined one is cancelled next
+            return f"{who} is parked ({turn.parked_for})", "yellow"
+        return None
 
     def _check(self, check: Check) -> Line:
         purpose = "verify, before any change," if check.purpose == "baseline" else check.purpose

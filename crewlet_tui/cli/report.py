@@ -5,6 +5,7 @@ import math
 from crewlet_tui.cli.output import Output, counted, indented, joined
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import MARKS, say_requests
+from engine.core.errors import RAISE_RUN_LIMIT
 from store.money import dollars, usd
 from store.records import Approval, Json, Run, Stage, Turn
 from store.reports import RunDetail, Spend
@@ -28,6 +29,7 @@ def run_json(run: Run, spend: Spend) -> Json:
             "tokens": spend.tokens,
             "unpriced_tokens": spend.unpriced,
             "estimated_calls": spend.estimated,
+            "external_turns": spend.external,
         },
         "changed": run.head != run.base,
         "applied": run.applied == run.head,
@@ -120,7 +122,7 @@ def say_next(out: Output, place: Place, detail: RunDetail) -> None:
     steps: dict[str, tuple[str, ...]] = {}
     if run.paused_for == "until":
         steps["Read or edit it"] = ("edit", run.id)
-    if run.paused_for == "budget":
+    if run.paused_for == "budget" and run.error.endswith(RAISE_RUN_LIMIT):
         steps["Go on"] = ("resume", run.id, "--budget", str(math.ceil(2 * usd(run.limit))))
     elif run.status in ("paused", "failed", "cancelled"):
         steps["Then go on" if detail.approvals else "Go on"] = ("resume", run.id)

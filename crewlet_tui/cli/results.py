@@ -13,6 +13,7 @@ from crewlet_tui.cli.inputs import read
 from crewlet_tui.cli.output import Output
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import say_changes
+from crewlet_tui.export.patch import read_patch
 from engine.core import lock
 from engine.core.errors import Refused
 from engine.runs.results import Results
@@ -38,16 +39,14 @@ async def _recover(place: Place, run: Run) -> None:
 
 async def diff(out: Output, place: Place, ref: str) -> None:
     async with _opened(place, ref) as (results, run):
-        patch = await results.diff(run, binary=not out.terminal)
-        if out.json:
-            files = [asdict(change) for change in await results.changes(run)]
-            out.data({"id": run.id, "files": files, "diff": patch.decode(errors="replace")})
-        elif not out.terminal:
-            out.document(patch)
-        else:
-            text = patch.decode(errors="replace") or f"Run {run.id} has changed no files."
-            for line in text.removesuffix("\n").split("\n"):
-                out.say(line, _DIFF_COLOURS.get(line[:1], ""))
+        if not (out.terminal or out.json):
+            out.document(await results.diff(run, binary=True))
+            return
+        files = await read_patch(results.store, results.workspace, run)
+    text = "".join(part for _, part in files)
+    out.data({"id": run.id, "files": [asdict(change) for change, _ in files], "diff": text})
+    for line in (text or f"Run {run.id} has changed no files.").removesuffix("\n").split("\n"):
+        out.say(line, _DIFF_COLOURS.get(line[:1], ""))
 
 
 async def apply(out: Output, place: Place, ref: str, branch: str | None) -> None:

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import Literal
 
+from engine.core.errors import RAISE_RUN_LIMIT
 from engine.org.chart import Org
 from engine.org.schema import TokenBudget
 from store.money import dollars, nanos
@@ -91,7 +92,7 @@ def limits(org: Org, now: float, run: Run | None, seat: str = "", slice: Slice |
     if run:
         scope = Scope(run_id=run.id)
         found += [
-            Limit("run", scope, "cost", run.limit, "Resume with a higher budget."),
+            Limit("run", scope, "cost", run.limit, RAISE_RUN_LIMIT),
             tokens("run", scope, "run_tokens"),
         ]
     if slice:

@@ -198,7 +198,8 @@ class Meter:
             return quote.max_output
         output = bisect_left(range(1, quote.max_output + 1), True, key=lambda n: bool(short(n)))
         least = min(LEAST_OUTPUT, quote.max_output)
-        payer.stop = _stop(short(max(least, output + 1))[0])
+        needed = max(least, output + 1)
+        payer.stop = _stop(short(needed)[0], quote, needed)
         if output < least:
             raise payer.stop
         return output
@@ -226,13 +227,12 @@ class Meter:
         return not run.soft_passed and 0 < nanos(soft) <= self._tallies[Scope(run_id=run.id)].cost
 
     async def _ask_to_go_on(self, run: Run, seat: str, halt: Halt) -> None:
-        spent = self._tallies[Scope(run_id=run.id)].cost
+        tally = self._tallies[Scope(run_id=run.id)]
+        spent = dollars(tally.cost) + " (estimated)" * bool(tally.estimated)
         ahead = await self._store.find(Stage, "run_id = ? AND status IN ('running', 'pending')", run.id)
         later = len(ahead) - 1
         where = f", in {ahead[0].name}, {later or 'no'} stage{'s' * (later != 1)} after it" if ahead else ""
-        ask = Ask(
-            "spend", f"Spent {dollars(spent)} of {dollars(run.limit)}{where}.", "Go on? No cancels the run."
-        )
+        ask = Ask("spend", f"Spent {spent} of {dollars(run.limit)}{where}.", "Go on? No cancels the run.")
         answer = await self._needs.ask(soft_gate_key(run), ask, halt, seat=seat, run_id=run.id)
         if answer.status != "approved":
             raise Parked("declined", "You declined to spend more on this run.")
@@ -244,10 +244,11 @@ def soft_gate_key(run: Run) -> str:
     return f"{run.id}/soft/{run.reopened}"
 
 
-def _stop(gauge: Gauge) -> Parked | SliceSpent:
+def _stop(gauge: Gauge, quote: Quote, output: int) -> Parked | SliceSpent:
     limit = gauge.limit
+    worst = _amount(limit, quote.worst_cost(quote.input_tokens, output), quote.input_tokens + output)
     reason = (
-        f"The {limit.name} limit has no room for the next call:"
+        f"The {limit.name} limit has no room for the next call, which could take {limit.show(worst)} or more:"
         f" {limit.show(gauge.spent)} of {limit.show(limit.cap)} spent. {limit.remedy}"
     )
     return SliceSpent(reason) if limit.scope.slice else Parked("budget", reason, until=limit.resets_at)

@@ -6,6 +6,8 @@ ParkedFor = Literal[
     "operator", "budget", "approval", "job", "until", "quit", "crash", "store", "org", "declined"
 ]
 
+RAISE_RUN_LIMIT = "Resume with a higher budget."  # ends the reason of a pause that a higher budget would lift
+
 
 class Refused(Exception):
     """A command cannot be carried out as given. The message names the cause, for the operator."""

@@ -30,6 +30,7 @@ class Model:
     vision: bool
     provider: Provider = field(repr=False, compare=False)
     rates: tuple[Rates, ...] = ()
+    window_guessed: bool = False
 
     @property
     def priced(self) -> bool:
@@ -111,7 +112,8 @@ async def _model(key: str, entry: Provider) -> Model:
         rates, window = await asyncio.to_thread(prices.look_up, await load("genai_prices"), id, base_url)
     if entry.price and not outside:
         rates = prices.stated(entry.price, anthropic=entry.type == "anthropic")
-    window = entry.context_window or window or DEFAULT_WINDOW
+    known = entry.context_window or window
+    window = known or DEFAULT_WINDOW
     usual_cap = min(families.output_cap(id) or DEFAULT_MAX_OUTPUT, max(window // 4, 1))
     return Model(
         key=key,
@@ -125,4 +127,5 @@ async def _model(key: str, entry: Provider) -> Model:
         vision=entry.vision is not False,
         provider=entry,
         rates=rates,
+        window_guessed=not known,
     )

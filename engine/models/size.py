@@ -19,15 +19,27 @@ _PART = _Size(48, 16)
 _IMAGE = _Size(40_000, 2000)  # one small GPT model counts an image at tens of thousands
 
 
-def bound(request: Request, model: Model) -> int:
-    """No fewer tokens than the vendor will count: no token is shorter than a byte."""
+def bound(request: Request, model: Model, hidden: int = 0) -> int:
+    """No fewer tokens than the vendor will count: no token is shorter than a byte.
+
+    `hidden` is the most that the server adds to a request of its own accord.
+    """
     last, usage, newer = _last_counted(request)
-    head = preamble(request)
-    opening = len(head.text) + _REQUEST.most + _PART.most * len(request.tools)
     if last is None or (last.provider, last.model) != (model.key, model.id):
-        return opening + sum(_size(message).most for message in request.messages)
+        return hidden + _most(request, request.messages)
     counted = usage.input + usage.output + _PART.most * (2 + len(last.calls))
-    return counted + opening * (last.binding != head.binding) + sum(_size(message).most for message in newer)
+    if last.binding != preamble(request).binding:
+        return counted + _most(request, newer)
+    return counted + sum(_size(message).most for message in newer)
+
+
+def occupied(request: Request, model: Model) -> int:
+    """The tokens that count against the model's window.
+
+    A guessed window is no reason to summarise what the server itself adds, which no summary can shorten.
+    """
+    tokens = estimate(request)
+    return min(tokens, _most(request, request.messages)) if model.window_guessed else tokens
 
 
 def estimate(request: Request) -> int:
@@ -43,6 +55,11 @@ def estimate(request: Request) -> int:
         earlier = earlier_preamble(binding)
         added += max(len(head.text) - len(earlier.text), 0) // 3 if earlier else opening
     return usage.input + usage.output + added
+
+
+def _most(request: Request, messages: Sequence[User | Assistant | Result]) -> int:
+    opening = len(preamble(request).text) + _REQUEST.most + _PART.most * len(request.tools)
+    return opening + sum(_size(message).most for message in messages)
 
 
 def _last_counted(request: Request) -> tuple[Assistant | None, Usage, Sequence[User | Assistant | Result]]:

@@ -89,9 +89,10 @@ def _guard(attempt: Attempt, earlier: list[Attempt], max_iterations: int) -> Non
         raise Failure(
             "" if attempt.review else _GUARDS[phase.ending], phase.notes or "The reviewer failed the work."
         )
+    told = f"The seat was told: {phase.notes}"
     if earlier and earlier[-1].phase.fingerprint == phase.fingerprint:
-        raise Failure("stall", f"Two iterations in a row produced the same work. {phase.notes}")
+        raise Failure("stall", f"Two iterations in a row produced the same work. {told}")
     if len(earlier) + 1 >= max_iterations:
         raise Failure(
-            "max_iter", f"The work was still not accepted after {max_iterations} iterations. {phase.notes}"
+            "max_iter", f"The work was still not accepted after {max_iterations} iterations. {told}"
         )

@@ -49,12 +49,8 @@ class Notes:
     @contextmanager
     def reading(self, phase: Phase, round: int) -> Iterator[list[Note]]:
         """Take the unread notes, for the caller to commit with the messages that carry them."""
-        notes = self._unread.pop(phase.turn_id, [])
-        try:
+        with self._taking(phase.turn_id) as notes:
             yield [replace(note, status="read", phase_id=phase.id, round=round) for note in notes]
-        except StoreError:
-            self._unread.setdefault(phase.turn_id, [])[:0] = notes
-            raise
 
     async def binding(self, turn: Turn) -> list[Note]:
         """Notes already read in this turn or anywhere in its run, so that later work does not undo them."""
@@ -64,7 +60,15 @@ class Notes:
     async def close(self, turn: Turn, *records: Record) -> None:
         """Commit the end of a turn, expiring the notes that it never read."""
         async with self._lock:
-            expired = self._unread.pop(turn.id, [])
-            for note in expired:
-                note.status = "expired"
-            await self._store.save(*expired, turn, *records)
+            with self._taking(turn.id) as notes:
+                await self._store.save(*(replace(note, status="expired") for note in notes), turn, *records)
+
+    @contextmanager
+    def _taking(self, turn_id: str) -> Iterator[list[Note]]:
+        """If their commit fails, the notes are unread still."""
+        notes = self._unread.pop(turn_id, [])
+        try:
+            yield notes
+        except StoreError:
+            self._unread.setdefault(turn_id, [])[:0] = notes
+            raise

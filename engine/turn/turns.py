@@ -45,11 +45,11 @@ class Turns:
             return turn
         turn.id = turn.id or await self._store.new_id(Turn)
         turn.status, turn.parked_for, turn.error = "queued", "", ""
-        await self._store.save(turn)
         # A coding job works in the name of the seat that waits for it, and must not queue behind that seat.
         seat = turn.id if assignment.run and assignment.run.job_of else turn.seat
         ending = None
         try:
+            await self._store.save(turn)
             async with self._seats.hold(seat, assignment.halt, rejoining=turn.started_at > 0):
                 await self._work(assignment)
                 turn.ended_at = time.time()

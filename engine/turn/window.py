@@ -29,7 +29,7 @@ def can_reopen(phase: ActivePhase) -> bool:
 
 
 def is_full(phase: ActivePhase) -> bool:
-    tokens = size.estimate(phase.request())
+    tokens = size.occupied(phase.request(), phase.plan.chain[0])
     if tokens <= _usable(phase, phase.plan.chain[0]):
         return False
     if can_reopen(phase):

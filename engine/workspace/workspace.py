@@ -76,6 +76,7 @@ class Workspace:
             repository=repository,
         )
         try:
+            self._clones.mkdir(mode=0o700, exist_ok=True)
             home.parent.mkdir(parents=True, exist_ok=True)
             async with locked(home.with_name(f"{home.name}+lock")):
                 await check_out(clone, keep=keep)
@@ -85,7 +86,7 @@ class Workspace:
 
     def cloned(self) -> list[str]:
         """The first part of the name of every clone."""
-        return [unquote(home.name) for home in (self.state / "clones").glob("*/")]
+        return [unquote(home.name) for home in self._clones.glob("*/")]
 
     async def discard(self, prefix: str) -> None:
         """Give up the clone of this name and all under it: "12" covers "12/ben", but not "120/ben".
@@ -94,13 +95,14 @@ class Workspace:
         """
         home = self._home(prefix.removesuffix("/"))
         if home.exists():
-            self._discarded.mkdir(exist_ok=True)
-            home.rename(self._discarded / uuid.uuid4().hex)
+            self._discarded.mkdir(mode=0o700, exist_ok=True)
+            home.rename(self._discarded / f"{uuid.uuid4().hex}.clone")
 
     async def sweep(self) -> None:
         """Delete the discarded clones. It may be cancelled, and the next sweep goes on from there."""
         with suppress(OSError):  # what cannot be deleted costs only space
-            while found := next(self._discarded.glob("*"), None):
+            # By suffix: a state folder may be one that the operator keeps other things in.
+            while found := next(self._discarded.glob("*.clone"), None):
                 await remove_in_steps(found, levels=3)
 
     async def merge(self, ours: str, theirs: str) -> Merge:
@@ -157,6 +159,10 @@ class Workspace:
         return Repository(self.state.resolve() / "work.git")
 
     @property
+    def _clones(self) -> Path:
+        return self.state.resolve() / "clones"
+
+    @property
     def _discarded(self) -> Path:
         return self.state.resolve() / "discarded"
 
@@ -168,7 +174,7 @@ class Workspace:
         parts = name.split("/")
         if {"", ".", ".."} & set(parts):
             raise ValueError(f"{name!r} cannot name a clone")
-        return self.state.resolve().joinpath("clones", *map(quote, parts))
+        return self._clones.joinpath(*map(quote, parts))
 
     def _check_folder(self) -> None:
         root = self.root.resolve()

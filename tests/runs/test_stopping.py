@@ -6,10 +6,12 @@ import threading
 from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pytest
 
 from engine.core.errors import Refused
+from engine.core.halt import Halt
 from store.errors import StoreError
 from store.records import Round, Run, Turn
 from tests.runs.rig import (
@@ -314,3 +316,20 @@ async def test_a_limit_raised_while_the_run_is_pausing_for_it_lets_it_go_on(worl
         await crew.resume("1", Decimal(5))
         await crew.answer("a1", yes=True, text="Yes.")
         assert (await crew.runs.wait(run)).status == "done"
+
+
+async def test_a_turn_cut_short_during_its_first_commit_is_parked(world):
+    async with world.crew() as crew:
+        turn = Turn(id="t1", key="k", seat="ben", trigger="operator", title="", task="", reply="engine")
+        assignment = SimpleNamespace(turn=turn, run=None, halt=Halt())
+        taking = asyncio.create_task(crew.runs.equipment.turns.take(assignment))
+        save = crew.store.save
+
+        def save_and_cut(*records):
+            crew.store.save = save
+            taking.cancel()
+            return save(*records)
+
+        crew.store.save = save_and_cut
+        await asyncio.wait([taking])
+    assert [(turn.status, turn.parked_for) for turn in await world.find(Turn)] == [("parked", "quit")]

@@ -76,7 +76,7 @@ async def test_state_files_are_private(tmp_path):
     async with await Store.open(tmp_path / "new") as store:
         await store.save(setting("a"))
         paths = [tmp_path / "new", *(tmp_path / "new").iterdir()]
-        assert len(paths) == 4
+        assert len(paths) == 5
         assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in paths)
 
 

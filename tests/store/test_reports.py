@@ -8,7 +8,7 @@ import pytest
 
 from store.database import Store
 from store.money import nanos
-from store.records import Approval, Charge, Run
+from store.records import Approval, Charge, Run, Turn
 from store.reports import Spend, list_runs, run_detail, spend_by
 from tests.support.world import VERIFY, agreeable
 
@@ -102,3 +102,17 @@ async def test_a_runs_detail_adds_up_to_the_vendors_bill(world):
     assert [check.exit_code for check in detail.checks] == [1, 0]
     assert [artifact.path for artifact in detail.artifacts_of(stage)] == ["", "calc.py"]
     assert [approval.id for approval in detail.approvals] == ["a8"]
+
+
+async def test_an_outside_agents_work_reads_external_and_never_free(world):
+    world.vendor.script = agreeable
+    done = await world.run()
+    async with await Store.open(world.state) as store:
+        [turn] = await store.find(Turn)
+        turn.route["external"] = True
+        await store.save(turn)
+        paid = (await run_detail(store, done)).spend.text
+        await store.execute("DELETE FROM charges")
+        detail, [(_, listed)] = await run_detail(store, done), await list_runs(store)
+    assert paid.startswith("$0.0") and paid.endswith(" + external")
+    assert {detail.spend.text, detail.spend_of(detail.stages[0]).text, listed.text} == {"external"}

@@ -1,9 +1,14 @@
 """The operator's notes: where they land, what they bind, and how they end."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from engine.core.errors import Refused
-from store.records import Note
+from engine.turn.steer import Notes
+from store.database import Store
+from store.errors import StoreError
+from store.records import Note, Turn
 from tests.support.vendor import KEY, call, say
 from tests.turn.rig import Held, asked, busy, done, org, resume, review, running, script
 
@@ -104,3 +109,21 @@ async def test_cancelling_expires_unread_notes_and_an_ended_turn_takes_none(worl
         assert (await crew.store.get(Note, note.id)).status == "expired"
         with pytest.raises(Refused, match="not running"):
             await crew.steer_turn(note.turn_id, "Too late.")
+
+
+async def test_a_note_stays_unread_when_the_commit_that_would_read_or_expire_it_fails(tmp_path):
+    async with await Store.open(tmp_path / "state") as store:
+        notes, turn = (
+            Notes(store),
+            Turn(id="t1", key="k", seat="ben", trigger="operator", title="", task="", reply="engine"),
+        )
+        phase = SimpleNamespace(id="t1.e1", turn_id="t1")
+        await store.save(turn)
+        await notes.offer("t1", NOTE)
+        await store.rows_in_order("PRAGMA query_only = 1")
+        with pytest.raises(StoreError), notes.reading(phase, 1) as read:
+            await store.save(*read)
+        with pytest.raises(StoreError):
+            await notes.close(turn)
+        with notes.reading(phase, 2) as read:
+            assert [(note.text, note.round) for note in read] == [(NOTE, 2)]

@@ -207,3 +207,11 @@ async def test_a_sweep_deletes_discarded_clones_but_nothing_that_they_link_to(wo
     await workspace.discard("12")
     await workspace.sweep()
     assert not list((workspace.state / "discarded").iterdir()) and (workspace.root / "a.py").exists()
+
+
+async def test_clones_are_private_and_a_sweep_leaves_what_else_the_state_folder_holds(workspace, clone):
+    await workspace.discard("12")
+    assert {(workspace.state / name).stat().st_mode & 0o777 for name in ("clones", "discarded")} == {0o700}
+    write(workspace.state, {"discarded/draft.txt": "mine"})
+    await workspace.sweep()
+    assert [path.name for path in (workspace.state / "discarded").iterdir()] == ["draft.txt"]
