@@ -77,7 +77,7 @@ async def _reopening(phase: ActivePhase, task: Message) -> Message:
             Section("said", "What you said", conversation.prose(), elastic=True),
             Section("latest", "Your latest results", ledger.transcript_of(latest), elastic=True),
         ],
-        window.room_for_opening(phase) * 3 // 2,
+        window.room_for_opening(phase, phase.plan.chain[0]) * 3 // 2,
     )
     text = phase.turn.services.secrets.clean(prompt.text)
     message = conversation.draft("reopening", text, outline=prompt.outline, images=task.images)
