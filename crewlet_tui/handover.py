@@ -14,7 +14,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from engine.core.errors import Refused
+from engine.core.errors import Misuse, Refused
 from store.errors import StoreError
 from store.records import Approval, Json
 
@@ -47,7 +47,7 @@ async def hand_over(state: Path, command: Json) -> Json:
         raise EngineStopped("The engine stopped before it answered. What it had taken in is on the record.")
     answer: Json = json.loads(line)
     if "refused" in answer:
-        raise Refused(answer["refused"])
+        raise (Misuse if answer.get("misuse") else Refused)(answer["refused"])
     return answer
 
 
@@ -92,7 +92,7 @@ class Desk:
             try:
                 answer = await perform(self._crew, json.loads(await reader.readline()), live=True)
             except (Refused, StoreError) as error:
-                answer = {"refused": str(error)}
+                answer = {"refused": str(error), "misuse": isinstance(error, Misuse)}
             except Exception as error:
                 log.exception("A command from another process failed")
                 answer = {"refused": f"The running engine could not do that: {error!r}"}
@@ -174,6 +174,7 @@ async def _send(crew: "Crew", command: Json) -> Json:
             "turn": turn.id,
             "seat": turn.seat,
             "status": turn.status,
+            "outcome": turn.outcome or None,
             "artifact": turn.artifact or turn.summary,
             "error": turn.error or None,
             "error_kind": turn.error_kind or None,

@@ -1,4 +1,4 @@
-"""Search over briefs, narration, tool calls and artifacts. migrations/0002_search.sql keeps the index."""
+"""Search over briefs, messages, narration, tool calls and artifacts. The second migration keeps the index."""
 
 import asyncio
 import re
@@ -14,7 +14,7 @@ from store import schema
 from store.database import Store
 from store.errors import explain
 
-Kind = Literal["brief", "narration", "tool_call", "artifact"]
+Kind = Literal["brief", "narration", "tool_call", "artifact", "message"]
 MOST_WORDS = 16
 LONGEST_WORD = 200
 _COMMON = 500  # a short word that begins this many trigrams is found sooner by reading
@@ -28,6 +28,12 @@ _SOURCES: dict[Kind, str] = {
     " JOIN rounds r ON r.id = c.phase_id || '.' || c.round WHERE c.rowid = ?",
     "artifact": "SELECT id, run_id, '', '', '', created_at FROM artifacts WHERE rowid = ?",
     "brief": "SELECT id, id, '', '', '', created_at FROM runs WHERE rowid = ?",
+    "message": "SELECT id, '', turn_id, '', seat, created_at FROM mails WHERE rowid = ?",
+}
+# Few enough to read, so they have no index.
+_UNINDEXED: dict[Kind, str] = {
+    "brief": "(SELECT rowid AS row, brief AS text FROM runs)",
+    "message": "(SELECT rowid AS row, text FROM mails)",
 }
 
 
@@ -82,8 +88,8 @@ def _matches(connection: sqlite3.Connection, kind: Kind, words: list[str], limit
     """The index only narrows the rows down. Whether one matches is decided on its text."""
     tests, patterns = zip(*map(_test, words), strict=True)
     contains = " AND ".join(tests)
-    source = "(SELECT rowid AS row, brief AS text FROM runs)" if kind == "brief" else f"{kind}_text"
-    query = "" if kind == "brief" else _query(connection, kind, words)
+    source = _UNINDEXED.get(kind, f"{kind}_text")
+    query = "" if kind in _UNINDEXED else _query(connection, kind, words)
     newest = f"SELECT row, text FROM {source} WHERE {contains}"
     if not query:
         return connection.execute(f"{newest} ORDER BY row DESC LIMIT ?", (*patterns, limit))

@@ -11,7 +11,7 @@ from typing import Any
 from crewlet_tui.cli import exits, signals
 from crewlet_tui.cli.output import Output
 from crewlet_tui.cli.place import BUNDLED, Place
-from engine.core.errors import Refused
+from engine.core.errors import Misuse, Refused
 from store.errors import StoreError
 
 
@@ -29,7 +29,7 @@ def dispatch(module: str, name: str, values: dict[str, Any]) -> int:
         ending = getattr(import_module(f"crewlet_tui.cli.{module}"), name)(out=out, **values)
         status = (asyncio.run(_stoppable(ending)) if inspect.iscoroutine(ending) else ending) or exits.DONE
     except (Refused, StoreError, OSError) as error:
-        status = exits.MISUSED if isinstance(error, exits.Misuse) else exits.FAILED
+        status = exits.MISUSED if isinstance(error, Misuse) else exits.FAILED
         message = _explained(error)
         out.warn(message)
         out.data({"type": "error", "error": message, "exit_status": status})

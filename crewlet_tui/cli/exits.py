@@ -3,13 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engine.core.errors import Refused
+from engine.core.errors import Misuse, Refused
 
 DONE, FAILED, MISUSED, PAUSED, INTERRUPTED = 0, 1, 2, 3, 130
-
-
-class Misuse(Refused):
-    """Something that the command was given cannot be used. Any other refusal exits with FAILED."""
 
 
 @contextmanager

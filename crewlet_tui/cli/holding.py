@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 
 from crewlet_tui.cli import signals
 from crewlet_tui.cli.asking import asking
-from crewlet_tui.cli.exits import Misuse
 from crewlet_tui.cli.output import Output
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.progress import Progress
 from crewlet_tui.cli.stream import Stream
 from crewlet_tui.handover import Desk, NoEngine, hand_over
 from engine.core import lock
+from engine.core.errors import Misuse
 from store.records import Json
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ import sys
 from contextlib import nullcontext
 from pathlib import Path
 
-from crewlet_tui.cli.exits import Misuse, as_misuse
+from crewlet_tui.cli.exits import as_misuse
+from engine.core.errors import Misuse
 from engine.runs.options import checked_text
 
 _LARGEST = 1_000_000  # bytes

@@ -32,7 +32,8 @@ async def send(
         done = {"parked": True, "replies": []}
     for reply in done["replies"]:
         failed = reply["status"] == "failed"
-        out.say(f"\n@{reply['seat']}{' failed' * failed}:", "red" if failed else "bold")
+        short = f" ({reply['outcome']})" if reply["outcome"] in ("blocked", "incomplete") else ""
+        out.say(f"\n@{reply['seat']}{' failed' if failed else short}:", "red" if failed else "bold")
         out.say(indented(reply["error"] if failed else reply["artifact"], "  "))
     async with place.store() as store:
         waiting = await store.find(Approval, "status = 'open'")

@@ -5,9 +5,9 @@ import sys
 from decimal import Decimal
 from typing import Any
 
-from crewlet_tui.cli.exits import Misuse
 from crewlet_tui.cli.output import Output
 from crewlet_tui.cli.place import Place
+from engine.core.errors import Misuse
 from engine.runs.options import Options
 
 

@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from crewlet_tui.cli.exits import Misuse, as_misuse
+from crewlet_tui.cli.exits import as_misuse
 from crewlet_tui.launch import SAMPLE_ORG, Launch, default_state
 from engine.core import lock
+from engine.core.errors import Misuse
 from store.database import Store
 from store.records import Run
 

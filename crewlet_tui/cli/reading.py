@@ -8,8 +8,6 @@ from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import when
 from store import reports
 from store import search as index
-from store.database import Store
-from store.records import Json
 
 
 async def runs(out: Output, place: Place, limit: int | None) -> None:
@@ -42,9 +40,7 @@ async def show(out: Output, place: Place, ref: str) -> None:
 
 async def search(out: Output, place: Place, words: tuple[str, ...], limit: int) -> None:
     async with place.store() as store:
-        text = " ".join(words)
-        hits = [*map(asdict, await index.search(store, text, limit)), *await _messages(store, text)]
-    hits = sorted(hits, key=lambda hit: -hit["at"])[:limit]
+        hits = [asdict(hit) for hit in await index.search(store, " ".join(words), limit)]
     out.data(hits)
     for hit in hits:
         where = [hit["run_id"] and f"run {hit['run_id']}", hit["turn_id"], hit["seat"] and f"@{hit['seat']}"]
@@ -52,14 +48,3 @@ async def search(out: Output, place: Place, words: tuple[str, ...], limit: int) 
         out.say(indented(hit["snippet"]))
     if not hits:
         out.say("Nothing matches.")
-
-
-async def _messages(store: Store, text: str) -> list[Json]:
-    """Mail is not in the index, so it is read. That finds what no turn has taken yet, too."""
-    words, hits = index.words_of(text.lower()), []
-    for id, turn, seat, at, body in await store.rows("SELECT id, turn_id, seat, created_at, text FROM mails"):
-        if words and min(found := [*map(body.lower().find, words)]) >= 0:
-            snippet = " ".join(body[max(0, found[0] - 30) : found[0] + 170].split())
-            where = {"run_id": "", "turn_id": turn, "round_id": "", "seat": seat}
-            hits.append({"kind": "message", "id": id, **where, "snippet": snippet, "at": at})
-    return hits

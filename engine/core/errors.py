@@ -13,6 +13,14 @@ class Refused(Exception):
     """A command cannot be carried out as given. The message names the cause, for the operator."""
 
 
+class Misuse(Refused):
+    """Something that the command was given cannot be used, whatever state the crew is in."""
+
+
+class Broken(Refused):
+    """The command was sound, and something that it relies on failed, such as git on a full disk."""
+
+
 class Parked(Exception):
     """Work stopped at a point from which its record re-enters it."""
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from engine.core.errors import Parked, Refused
+from engine.core.errors import Misuse, Parked, Refused
 from engine.core.events import Event, Notice, OrgReloaded
 from engine.core.tasks import detached
 from engine.office import roster
@@ -91,7 +91,7 @@ class Office:
     async def send(self, handle: str, text: str, source: str, thread: str) -> Mail:
         seat = self._services.org().seat(handle)
         if seat.kind == "human":
-            raise Refused(f"@{seat.handle} is a human seat, which never runs. Message an agent.")
+            raise Misuse(f"@{seat.handle} is a human seat, which never runs. Message an agent.")
         text = checked_text(text, "message")
         source, thread = source and one_line(source, "source"), thread and one_line(thread, "thread's name")
         await self._prepare()

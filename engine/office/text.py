@@ -4,7 +4,7 @@ import json
 import re
 from itertools import islice
 
-from engine.core.errors import Refused
+from engine.core.errors import Misuse
 from engine.turn.prompt import head_and_tail
 from store.database import Store
 from store.table import R, table
@@ -28,9 +28,9 @@ _COMMON = frozenset(
 def one_line(text: str, what: str) -> str:
     line = " ".join(text.split())
     if not line:
-        raise Refused(f"The {what} is empty.")
+        raise Misuse(f"The {what} is empty.")
     if len(line) > LONGEST_TITLE:
-        raise Refused(f"The {what} has {len(line):,} characters, and the limit is {LONGEST_TITLE}.")
+        raise Misuse(f"The {what} has {len(line):,} characters, and the limit is {LONGEST_TITLE}.")
     return line
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from engine.core.errors import Refused
+from engine.core.errors import Misuse, Refused
 from store.database import Store
 from store.errors import StoreError
 from store.records import Note, Phase, Turn
@@ -29,9 +29,9 @@ class Notes:
     async def offer(self, turn_id: str, text: str) -> Note:
         text = self._store.scrub(text.strip())
         if not text:
-            raise Refused("The note is empty.")
+            raise Misuse("The note is empty.")
         if len(text) > LONGEST_NOTE:
-            raise Refused(f"The note has {len(text):,} characters, and the limit is {LONGEST_NOTE:,}.")
+            raise Misuse(f"The note has {len(text):,} characters, and the limit is {LONGEST_NOTE:,}.")
         async with self._lock:
             turn = await self._store.get(Turn, turn_id)
             if turn is None or turn.status not in ("queued", "running", "parked"):

@@ -28,3 +28,4 @@ def test_commands_reach_a_running_engine_whatever_was_just_saved(shell, world):
     assert "@cy:\n  Noted." in shell("send", "cy", "Welcome.").stdout
     world.org_file.write_text("name: [")
     assert shell.json("pause", "@cy") == {"seat": "cy", "status": "paused"}
+    assert "limit is 200" in shell("send", "cy", "Hello.", "--thread", "x" * 201, status=2).stderr

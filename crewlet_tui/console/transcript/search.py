@@ -76,9 +76,11 @@ class Results(BlockView, can_focus=False):
     def open(self) -> None:
         app = console_of(self)
         if (hit := self.hits.get(self.cursor)) and hit.turn_id:
-            app.show_turn(hit.turn_id, hit.id)
-        elif hit:
+            app.show_turn(hit.turn_id, hit.id if hit.round_id else "")
+        elif hit and hit.run_id:
             app.show_run(hit.run_id)
+        elif hit:
+            app.notify(f"@{hit.seat} has not read that message yet.")
 
 
 class SearchPage(Page):
