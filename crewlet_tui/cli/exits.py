@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from engine.core.errors import Misuse, Refused
+from engine.core.errors import Broken, Misuse, Refused
 
 DONE, FAILED, MISUSED, PAUSED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -12,5 +12,7 @@ DONE, FAILED, MISUSED, PAUSED, INTERRUPTED = 0, 1, 2, 3, 130
 def as_misuse() -> Iterator[None]:
     try:
         yield
+    except Broken:
+        raise
     except Refused as refusal:
         raise Misuse(str(refusal)) from None

@@ -14,10 +14,11 @@ from engine.core.needs import Ask, Needs
 from engine.org.chart import Org
 from store.database import Store
 from store.money import dollars, nanos
-from store.records import Charge, Run, Stage
+from store.records import Charge, Run, Setting, Stage
 from store.table import Record
 
 LEAST_OUTPUT = 1024
+_HIDDEN = "hidden_tokens"
 
 
 class SliceSpent(Exception):
@@ -75,6 +76,7 @@ class Meter:
         self._needs = needs
         self._tallies = Tallies(store)
         self._held: dict[str, Charge] = {}
+        self._hidden = Setting(id=_HIDDEN, value={})
         self._line: dict[object, set[Scope]] = {}  # who waits, in order, and for room in what
         self._changed: asyncio.Future[None] | None = None
         self.now: Callable[[], float] = time.time
@@ -86,8 +88,13 @@ class Meter:
     async def recover(self) -> None:
         """Calls that a dead process left in flight may have been billed, so they count in full."""
         await self.observe()
+        self._hidden = await self._store.get(Setting, _HIDDEN) or self._hidden
         for charge in list(self._held.values()):
             await self.estimate(Hold(charge, 0))
+
+    def hidden(self, provider: str) -> int:
+        """The most input that a server adds to a request, as a gateway with a prompt of its own does."""
+        return int(self._hidden.value.get(provider, 0))
 
     async def reserve(self, payer: Payer, quote: Quote, halt: Halt) -> Hold:
         id = await self._store.new_id(Charge)
@@ -141,6 +148,12 @@ class Meter:
         """The vendor's own figures, committed together with what they bought."""
         charge = replace(hold.charge, status="settled", cost=cost, tokens=usage_tokens)
         charge.input_tokens, charge.cache_read_tokens = input_tokens, cache_read_tokens
+        # All of an input that broke its bound may be the server's own, until a smaller one shows otherwise.
+        if input_tokens > hold.charge.tokens - hold.max_output or 0 < input_tokens < self.hidden(
+            charge.provider
+        ):
+            self._hidden.value[charge.provider] = input_tokens
+            records = [*records, self._hidden]
         return self._close(charge, records)
 
     def estimate(self, hold: Hold, *, records: Sequence[Record] = ()) -> asyncio.Future[None]:

@@ -70,7 +70,6 @@ class Door:
         }
         self._health = Health()
         self._blind: set[tuple[str, str]] = set()  # models that have refused an image
-        self._hidden: dict[str, int] = {}  # by model, the most tokens that its server adds to a request
         self._warming: set[asyncio.Task[None]] = set()
 
     async def warm(self, models: Iterable[Model] | dict[str, Model]) -> None:
@@ -134,7 +133,7 @@ class Door:
             return None
         try:
             await self._prepare(model)  # so that nothing is reserved while an SDK loads
-            bound = size.bound(job.request, model, self._hidden.get(model.key, 0))
+            bound = size.bound(job.request, model, self._meter.hidden(model.key))
             quote = Quote(model.key, model.id, bound, cap, model.worst_cost)
             hold = await self._meter.reserve(job.payer, quote, job.halt)
             started_at = time.time()
@@ -147,8 +146,6 @@ class Door:
         if reply.stop == "max_tokens" and cap < wanted and not starved:
             reply = replace(reply, stop="context_exceeded")
         usage = reply.message.usage
-        if usage and usage.input > bound:  # a gateway with a prompt of its own, which may be all of that
-            self._hidden[model.key] = usage.input
         cost = model.cost(usage) if usage else hold.charge.cost
         seconds = time.time() - started_at
         answer = Answer(reply, cost, usage is None, job.retries.attempts, started_at, seconds, starved)

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from engine.core.errors import Refused
+from engine.core.errors import Broken, Refused
 
 LEAST_VERSION = (2, 38)  # for `merge-tree --write-tree`
 IDENTITY = {"NAME": "crewlet-tui", "EMAIL": "crew@crewlet-tui.invalid"}
@@ -27,7 +27,7 @@ _OPERATOR_CONFIG = (
 _held: ContextVar[tuple[int, ...]] = ContextVar("held_locks", default=())
 
 
-class GitError(Refused):
+class GitError(Broken):
     """git failed. The message holds what it said."""
 
 
@@ -61,7 +61,8 @@ class Git:
         """What git printed. With `most`, git is stopped once it has printed that many bytes."""
         code, output, errors = await self.attempt(*args, stdin=stdin, seconds=seconds, most=most)
         if code not in ok and not 0 < most <= len(output):
-            raise GitError(f"git {args[0]} failed: {errors or f'exit status {code}'}")
+            ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+            raise GitError(f"git {args[0]} failed: {errors or ending}")
         return output
 
     async def line(self, *args: str, stdin: bytes = b"", ok: Iterable[int] = (0,)) -> str:

@@ -1,6 +1,8 @@
 """What the operator is told, and not told, about a stop and about a result."""
 
-from tests.support.folders import git, repository
+import shutil
+
+from tests.support.folders import git, repository, script
 from tests.support.vendor import call, say
 from tests.support.world import BROKEN, fix, submit
 
@@ -38,3 +40,9 @@ def test_a_result_names_ignored_files_masks_secrets_and_applies_once(shell, worl
     assert "-# [secret hidden]" in shell.json("diff")["diff"]
     assert f"-# {secret}" in shell("diff").output  # a patch must be exact
     assert "Nothing was changed" in shell("apply").output
+
+
+def test_git_dying_on_a_full_disk_is_a_named_failure_and_not_bad_usage(shell, world, tmp_path, monkeypatch):
+    dying = f'case "$*" in *update-index*) kill -XFSZ $$;; esac; exec {shutil.which("git")} "$@"'
+    monkeypatch.setenv("PATH", str(script(tmp_path / "bin/git", dying).parent), prepend=":")
+    assert "File size limit exceeded" in shell(*RUN, status=1).stderr
