@@ -4,6 +4,7 @@ import asyncio
 import gc
 import math
 import os
+import sys
 import time
 import weakref
 from collections.abc import Callable, Coroutine, Iterable
@@ -11,10 +12,12 @@ from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import textual.screen
 from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
+from textual.timer import Timer
 from textual.worker import Worker
 
 from crewlet_tui.console import editor, money, places, theming
@@ -70,6 +73,7 @@ class Console(App[str], inherit_bindings=False):
         self.animation_level = "none"
         self._early: list[events.Event] = []
         self._repaint_at = math.inf
+        self._repaint_timer: Timer | None = None
         self._theme_problems = theming.install(self)
         self.main = MainScreen(self)
 
@@ -115,16 +119,21 @@ class Console(App[str], inherit_bindings=False):
         for screen in self.screen_stack:
             if isinstance(screen, Page) and screen.is_mounted:
                 screen.on_crew_event(event)
-        self.repaint_soon(REPAINT_SECONDS * (2 if isinstance(event, Delta) else 1))
+        self.repaint_soon(self.keyboard.spare(REPAINT_SECONDS * (2 if isinstance(event, Delta) else 1)))
 
     def repaint_soon(self, seconds: float = REPAINT_SECONDS) -> None:
         """Whatever happens meanwhile shares the one repaint, and no timer runs while nothing does."""
         if (at := time.monotonic() + seconds) < self._repaint_at:
-            self._repaint_at = at
-            self.main.set_timer(seconds, self.repaint)
+            self._cancel_repaint()
+            self._repaint_at, self._repaint_timer = at, self.main.set_timer(seconds, self.repaint)
+
+    def _cancel_repaint(self) -> None:
+        if self._repaint_timer:
+            self._repaint_timer.stop()
+        self._repaint_at, self._repaint_timer = math.inf, None
 
     def repaint(self) -> None:
-        self._repaint_at = math.inf
+        self._cancel_repaint()
         self.main.redraw()
         self.terminal.retitle()
         for screen in self.screen_stack[1:]:
@@ -247,6 +256,9 @@ class Console(App[str], inherit_bindings=False):
 
 def run_console(launch: Launch, brief: str = "", options: "Options | None" = None) -> int:
     """Returns the exit status."""
+    # Textual rests for up to two periods after each paint, so a key would wait behind a streaming seat.
+    textual.screen.UPDATE_PERIOD = 0.001  # type: ignore[misc]
+    sys.setswitchinterval(0.001)  # the loop waits this long for a busy thread at each of its system calls
     gc.disable()  # until the engine has been imported, just after the first frame
     app = Console(launch, brief, options)
     if asyncio.run(app.terminal.run()) == DEMO:

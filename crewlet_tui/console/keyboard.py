@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import time
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ from crewlet_tui.console.actions import Offer, chain, offers, offers_of
 if TYPE_CHECKING:
     from crewlet_tui.console.app import Console
 
+TYPING_SECONDS = 0.6
+
 
 def _spelling(event: events.Key) -> str:
     return event.character if event.character and event.is_printable and event.key != "space" else event.key
@@ -24,6 +27,11 @@ class Keyboard:
         self._app = app
         self.prefix = ""  # the first key of a pair, once it has been pressed
         self._opening: Worker[None] | None = None
+        self._typed_at = -TYPING_SECONDS
+
+    def spare(self, seconds: float) -> float:
+        """How long a repaint of the crew's work waits: longer while the operator writes."""
+        return max(seconds, TYPING_SECONDS) if time.monotonic() < self._typed_at + TYPING_SECONDS else seconds
 
     def after(self, opening: Worker[None]) -> None:
         """The next key waits for this worker, which is opening a screen."""
@@ -56,6 +64,7 @@ class Keyboard:
                 self.perform(offer)
             return True
         if screen.focused and screen.focused.check_consume_key(event.key, event.character):
+            self._typed_at = time.monotonic()
             return False
         for node in chain(screen):
             for offer in offers_of(node):

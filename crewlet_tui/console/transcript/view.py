@@ -85,7 +85,8 @@ class BlockView(Canvas):
 
     def redraw_soon(self) -> None:
         if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(self._pause, self.redraw)
+            pause = console_of(self).keyboard.spare(self._pause)
+            self._timer = asyncio.get_running_loop().call_later(pause, self.redraw)
 
     def redraw(self) -> None:
         self._stop_timer()
@@ -147,7 +148,9 @@ class BlockView(Canvas):
 
     def _scroll(self, y: int) -> None:
         self._scrolling = True
-        self.virtual_size = Size(self._width, len(self.lines))
+        # Assigning the size would lay out the whole screen again for each new line.
+        self.set_reactive(BlockView.virtual_size, Size(self._width, len(self.lines)))
+        self._scroll_update(self.virtual_size)
         self.scroll_target_y = self.scroll_y = max(0, min(y, self.max_scroll_y))
         self.vertical_scrollbar.position = self.scroll_y  # it is told nothing while it is hidden
         self._scrolling = False
