@@ -5,7 +5,6 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
-from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,13 +31,17 @@ class Launch:
     @asynccontextmanager
     async def crew(self, *, attended: bool = True, handover: bool = True) -> AsyncIterator["Crew"]:
         """The engine, logging to the state folder. With `handover` it takes other processes' commands."""
+        from logging.handlers import RotatingFileHandler
+
         from crewlet_tui.handover import Desk
         from engine.crew import open_crew  # the commands that only read never pay for this import
 
         async with open_crew(
             self.org, self.workspace, self.state, approve=self.approve, attended=attended, wire=self.wire
         ) as crew:
-            log = RotatingFileHandler(self.state / "crew.log", maxBytes=2_000_000, backupCount=1, delay=True)
+            logs = self.state / "logs"
+            logs.mkdir(mode=0o700, exist_ok=True)
+            log = RotatingFileHandler(logs / "crew.log", maxBytes=2_000_000, backupCount=1, delay=True)
             log.setFormatter(_Masking(crew))
             logging.getLogger().addHandler(log)
             try:

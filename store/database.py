@@ -12,9 +12,11 @@ import aiosqlite
 
 from store import schema
 from store.errors import StoreError, explain
+from store.spare import Spare
 from store.table import R, Record, table
 
 FILE_NAME = "crew.db"
+_NO_SPACE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 T = TypeVar("T")
 
 
@@ -49,6 +51,7 @@ class Store:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="store")
         self._writer: sqlite3.Connection
         self._reader: aiosqlite.Connection
+        self._spare = Spare(path.with_suffix(".spare"))
         self._last_ids: dict[type[Record], int] = {}
 
     @classmethod
@@ -61,6 +64,7 @@ class Store:
 
     async def close(self) -> None:
         await self._reader.close()
+        await self._on_thread(self._spare.release)
         await self._on_thread(self._writer.close)
         self._thread.shutdown()
 
@@ -92,6 +96,11 @@ class Store:
         ]
         return self._on_thread(self._write, writes, sync, announce=records)
 
+    async def make_room(self) -> None:
+        """Ask before paying for something that will have to be saved. Raises if the disk is full."""
+        if not self._spare.held:
+            await self._on_thread(self._spare.hold)
+
     def execute(self, sql: str, *parameters: object) -> asyncio.Future[None]:
         """Commit one statement. Nothing is announced."""
         return self._on_thread(self._write, [(sql, parameters)], False)
@@ -121,6 +130,15 @@ class Store:
         return await self.last(kind, "id = ?", id)
 
     def _write(self, writes: Sequence[tuple[str, Sequence[object]]], sync: bool) -> None:
+        try:
+            self._commit(writes, sync)
+        except sqlite3.OperationalError as error:
+            if not self._spare.held or error.sqlite_errorcode & 0xFF not in _NO_SPACE:
+                raise
+            self._spare.release()
+            self._commit(writes, sync)
+
+    def _commit(self, writes: Sequence[tuple[str, Sequence[object]]], sync: bool) -> None:
         writer = self._writer
         if sync:
             writer.execute("PRAGMA synchronous = FULL")

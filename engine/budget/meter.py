@@ -97,6 +97,7 @@ class Meter:
         return int(self._hidden.value.get(provider, 0))
 
     async def reserve(self, payer: Payer, quote: Quote, halt: Halt) -> Hold:
+        await self._store.make_room()
         id = await self._store.new_id(Charge)
         place = object()
         try:

@@ -130,7 +130,8 @@ class Connection:
             self._failure = self._failure or self._cause(error)
 
     async def _spawn(self, stack: AsyncExitStack) -> Client:
-        await asyncio.to_thread(self._folder.mkdir, parents=True, exist_ok=True)
+        for folder in (self._folder.parent, self._folder):
+            await asyncio.to_thread(folder.mkdir, mode=0o700, parents=True, exist_ok=True)
         program, *arguments = guarded(self.launch.command)
         env = {name: value for name, value in child_env(self._secrets).items() if _INHERITED.fullmatch(name)}
         server = StdioServerParameters(

@@ -46,7 +46,7 @@ class Names:
             name = acceptable(want)
             own[want] = acceptable(f"{server}_{want}", taken) if name in taken else name
             taken.add(own[want])
-        self._path.parent.mkdir(parents=True, exist_ok=True)
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         draft = self._path.with_suffix(".new")
         draft.write_text(json.dumps(known, indent=1))
         draft.replace(self._path)

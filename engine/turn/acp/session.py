@@ -84,7 +84,7 @@ class Session:
         named = {name: expand(value) for name, value in self._model.provider.cli.env.items()}
         self._services.secrets.add_variables(named)
         for folder in (self._folder, self._log.parent):
-            folder.mkdir(exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
         async with self._stderr.pipe() as sink:
             process = await asyncio.create_subprocess_exec(
                 *guarded(argv),
