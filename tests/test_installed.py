@@ -1,6 +1,6 @@
 """Opt-in: a copy installed outside the checkout, used in a project that has packages named like ours.
 
-CREWLET_TEST_INSTALLED is the virtual environment that it is installed in. `.ci/run` sets it up from the wheel.
+CREWLET_TEST_INSTALLED is the virtual environment that holds it. `.ci/run` makes one from the wheel.
 """
 
 import json
