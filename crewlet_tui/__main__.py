@@ -1,5 +1,6 @@
 """The `crewlet-tui` command."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 
 
 def main() -> None:
+    gc.disable()  # while the imports last. Whatever runs for long turns it on again
     _claim_packages()
     from crewlet_tui.cli import signals
     from crewlet_tui.cli.commands import cli

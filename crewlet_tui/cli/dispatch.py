@@ -1,6 +1,7 @@
 """From a parsed command to the function that does it, and from its ending to an exit status."""
 
 import asyncio
+import gc
 import inspect
 import logging
 import sys
@@ -44,6 +45,8 @@ def dispatch(module: str, name: str, values: dict[str, Any]) -> int:
 
 
 async def _stoppable(work: Coroutine[Any, Any, int | None]) -> int | None:
+    gc.freeze()
+    gc.enable()
     signals.cancel_on_signal()
     return await work
 

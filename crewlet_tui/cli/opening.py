@@ -1,6 +1,5 @@
 """Opening the console."""
 
-import asyncio
 import sys
 from decimal import Decimal
 from typing import Any
@@ -20,7 +19,7 @@ def console(
     budget: Decimal | None,
     **chosen: Any,
 ) -> int:
-    launch = None if demo else asyncio.run(place.launch(approve))
+    launch = None if demo else place.unchecked_launch(approve)
     if not (sys.stdin.isatty() and out.terminal):
         raise Misuse("The console needs a terminal. In a script, use `crewlet-tui run ORG BRIEF`.")
     from crewlet_tui.console.app import run_console

@@ -65,8 +65,12 @@ class Place:
             await workspace.check()
         return workspace
 
+    def unchecked_launch(self, approve: frozenset[str]) -> Launch:
+        """For the console, whose first frame does not wait for git. The engine checks the workspace too."""
+        return Launch(org=self.org, workspace=self.root, state=self.state, approve=approve)
+
     async def launch(self, approve: frozenset[str] = frozenset()) -> Launch:
-        launch = Launch(org=self.org, workspace=self.root, state=self.state, approve=approve)
+        launch = self.unchecked_launch(approve)
         await self.workspace()
         return launch
 

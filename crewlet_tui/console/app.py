@@ -1,13 +1,12 @@
 """The console's app. It only wires the screens to the crew."""
 
 import asyncio
-import gc
 import math
 import os
 import sys
 import time
 import weakref
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Coroutine, Iterable
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -20,18 +19,19 @@ from textual.screen import Screen
 from textual.timer import Timer
 from textual.worker import Worker
 
-from crewlet_tui.console import editor, money, places, theming
+from crewlet_tui.console import editor, places, theming
 from crewlet_tui.console.actions import Action, offers
 from crewlet_tui.console.connection import Connection
 from crewlet_tui.console.driver import Driver
-from crewlet_tui.console.header import Header
 from crewlet_tui.console.keyboard import Keyboard
-from crewlet_tui.console.main import DEMO, MainScreen
-from crewlet_tui.console.page import Page
+from crewlet_tui.console.main.screen import DEMO, MainScreen
 from crewlet_tui.console.scene import Scene
 from crewlet_tui.console.terminal import Terminal
+from crewlet_tui.console.widgets.header import Header
+from crewlet_tui.console.widgets.page import Page
 from crewlet_tui.launch import Launch
 from crewlet_tui.literal import literal
+from crewlet_tui.wording import counted
 from engine.core.errors import Refused
 from engine.core.events import Delta, Event, Notice, OrgReloaded
 from store.errors import StoreError
@@ -155,6 +155,11 @@ class Console(App[str], inherit_bindings=False):
         """Toasts are always literal."""
         super().notify(literal(message[:1000]), title=literal(title), markup=False, **more)
 
+    def copy(self, text: str) -> None:
+        """What is pasted into a terminal must be as harmless as what was shown in one."""
+        self.copy_to_clipboard(literal(text))
+        self.notify(f"Copied {counted(len(text), 'character')}.", timeout=2)
+
     def show_turn(self, turn_id: str, round_id: str = "") -> None:
         self.go_home()
         self.attempt(self.main.view.pick_turn(turn_id, round_id))
@@ -164,20 +169,6 @@ class Console(App[str], inherit_bindings=False):
         self.go_home()
         self.attempt(self.main.view.pick_run(run_id))
 
-    def resume_run(self, run_id: str) -> Worker[None]:
-        """A run that stopped at its own limit would stop again at once, so that asks for a higher one."""
-
-        async def resume() -> None:
-            run, budget = await self.crew.runs.get(run_id), None
-            if money.stopped_by_own_limit(run) and not (
-                budget := await money.ask_limit(self, run, higher=True)
-            ):
-                return
-            await self.crew.resume(run.id, budget)
-            self.show_run(run.id)
-
-        return self.attempt(resume())
-
     def go_home(self) -> None:
         while len(self.screen_stack) > 1:
             self.pop_screen()
@@ -186,25 +177,6 @@ class Console(App[str], inherit_bindings=False):
         """The crew works on while the editor has the terminal."""
         with nullcontext() if self.is_headless else self.terminal.lent():
             return await editor.edit(text, suffix)
-
-    async def ask_text(
-        self,
-        title: str,
-        text: str = "",
-        *,
-        placeholder: str = "",
-        detail: str = "",
-        check: Callable[[str], object] = str,
-    ) -> str | None:
-        """None on Esc. If `check` raises Refused, the dialog shows why and stays open. Call from a worker."""
-        from crewlet_tui.console.dialogs import AskText
-
-        return await self.push_screen_wait(AskText(title, text, placeholder, detail, check))
-
-    async def confirm(self, question: str) -> bool:
-        from crewlet_tui.console.dialogs import Confirm
-
-        return await self.push_screen_wait(Confirm(question))
 
     async def on_event(self, event: events.Event) -> None:
         typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
@@ -239,7 +211,7 @@ class Console(App[str], inherit_bindings=False):
             yield SystemCommand(action.label.capitalize(), help, partial(self.keyboard.perform, offer))
 
     def action_help(self) -> None:
-        from crewlet_tui.console.help import Help
+        from crewlet_tui.console.widgets.help import Help
 
         self.push_screen(Help(self.screen))
 
@@ -259,7 +231,6 @@ def run_console(launch: Launch, brief: str = "", options: "Options | None" = Non
     # Textual rests for up to two periods after each paint, so a key would wait behind a streaming seat.
     textual.screen.UPDATE_PERIOD = 0.001  # type: ignore[misc]
     sys.setswitchinterval(0.001)  # the loop waits this long for a busy thread at each of its system calls
-    gc.disable()  # until the engine has been imported, just after the first frame
     app = Console(launch, brief, options)
     if asyncio.run(app.terminal.run()) == DEMO:
         from crewlet_tui import demo
