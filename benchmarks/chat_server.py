@@ -1,12 +1,15 @@
 """A cheap Chat Completions server for the round workload: python -m benchmarks.chat_server
 
 Each reply is 50 text chunks and one `read_file`, until the conversation has the rounds that its task asks
-for as `ROUNDS=n`. The model `paced` sends its chunks 2 ms apart, and `steady` 20 ms. Prints its URL.
+for as `ROUNDS=n`. The model `paced` sends its chunks 2 ms apart, and `steady` 10 to 30 ms.
+Prints its URL.
 """
 
 import asyncio
 import json
+import random
 import re
+from contextlib import suppress
 
 from aiohttp import web
 
@@ -39,12 +42,13 @@ async def complete(request):
     chunks += [chunk({}, "tool_calls" if calls else "stop"), chunk(usage=usage), b"data: [DONE]\n\n"]
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(request)
-    pace = 0.002 if b'"paced"' in raw else 0.02 if b'"steady"' in raw else 0
-    for one in chunks:
-        await response.write(one)
-        if pace:
-            await asyncio.sleep(pace)
-    await response.write_eof()
+    pace = 0.002 if b'"paced"' in raw else random.uniform(0.01, 0.03) if b'"steady"' in raw else 0
+    with suppress(ConnectionError):  # a console is killed once it has been measured
+        for one in chunks:
+            await response.write(one)
+            if pace:
+                await asyncio.sleep(pace)
+        await response.write_eof()
     return response
 
 

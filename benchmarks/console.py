@@ -24,7 +24,7 @@ def launch(site, what):
     ours, theirs = [], []
     for _ in range(8):
         with console(site) as screen:
-            ours.append(screen.sees(FIRST_FRAME))
+            ours.append(max(map(screen.sees, (FIRST_FRAME, "Mara", "Wen"))))
         with terminal([sys.executable, "-c", ONE_LABEL], site.folder) as screen:
             theirs.append(screen.sees(FIRST_FRAME))
     ours, theirs = statistics.median(ours[1:]), statistics.median(theirs[1:])

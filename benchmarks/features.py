@@ -12,7 +12,7 @@ from benchmarks.harness import ms, timed
 from benchmarks.terminal import FIRST_FRAME, console, longest_stall
 from engine.workspace.workspace import Workspace
 from store.database import Store
-from store.records import Run
+from store.records import Run, ToolCall
 from tests.support.world import COMMAND
 
 HEAVY = {"anthropic", "openai", "mcp", "textual", "httpx", "httpx2", "genai_prices"}
@@ -71,6 +71,25 @@ def long_run(site, scale, took):
         on_screen(site, took, "Export", screen, "\r", "Exported")
 
 
+async def swell(site, characters):
+    async with await Store.open(site.state) as store:
+        call = await store.last(ToolCall)
+        call.arguments, call.result = (
+            '{"path": "swollen"}',
+            (material.text(0, 998) + "é") * (characters // 1000),
+        )
+        await store.save(call)
+
+
+def huge_result(site, scale, took):
+    asyncio.run(material.history(site, runs=1, rounds=100))
+    asyncio.run(swell(site, 2_000_000 * scale))
+    with console(site, probed=True) as screen:
+        screen.settle()
+        screen.press("[", "s2")
+        on_screen(site, took, "A turn with a huge result", screen, "]", "swollen")
+
+
 def run_and_resume(site, scale, took):
     """Both builders fail at their last call, so a resume re-enters two conversations."""
     brief = f"Add a note. READS={9 * scale} TRIP="
@@ -82,7 +101,7 @@ def run_and_resume(site, scale, took):
 
 
 def large_org(site, url, scale, took):
-    site.org(harness.crew(harness.provider(url, "m"), seats=200 * scale))
+    site.org(harness.crew(harness.provider(url, "m"), seats=min(200 * scale, 1000)))
     took["`check` of a large org"] = site.cli("check")
     with console(site) as screen:
         took["Launch with a large org, console"] = screen.sees(FIRST_FRAME)
@@ -95,6 +114,7 @@ def measure(url, scale):
         asyncio.run(workspace(site, scale, took))
         diff_and_apply(site, took)
         long_run(site, scale, took)
+        huge_result(site, scale, took)
         run_and_resume(site, scale, took)
         large_org(site, url, scale, took)
     return took

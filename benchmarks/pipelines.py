@@ -6,6 +6,10 @@ from benchmarks import harness, material
 
 SHIPPED = ("product-build", "code-change", "quick-answer", "solo")
 SPENT = "SELECT count(*), sum(tokens), 1.0 * sum(cache_read_tokens) / sum(input_tokens) FROM charges"
+STARTS = {
+    "in a new process": "SELECT created_at FROM runs",
+    "once the SDK has loaded": "SELECT min(created_at) FROM charges",
+}
 
 
 @contextmanager
@@ -32,9 +36,11 @@ def rows():
     with harness.server("strict_server") as url:
         sample = harness.sample_crew(url)
         with finished(sample, "product-build", "DELAY=1") as site:
-            took, model = site.value("SELECT ended_at - created_at FROM runs"), critical_path(site)
-            figure = f"{took:.1f} s for {model} s of model time: {took / model - 1:+.1%}"
-            yield ["`product-build` with one-second calls", figure, "+5%"]
+            model, ended = critical_path(site), site.value("SELECT ended_at FROM runs")
+            for since, sql in STARTS.items():
+                took = ended - site.value(sql)
+                figure = f"{took:.1f} s for {model} s of model time: {took / model - 1:+.1%}"
+                yield [f"`product-build` with one-second calls, {since}", figure, "+5%"]
         for kind in ("anthropic", "openai", "openai-compatible"):
             org = harness.crew(harness.provider(url if kind == "anthropic" else f"{url}/v1", "m", kind))
             with finished(org, "job", "READS=29") as site:

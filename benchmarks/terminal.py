@@ -14,7 +14,7 @@ import psutil
 from benchmarks.harness import ENVIRONMENT
 from tests.support.world import COMMAND
 
-FIRST_FRAME = "? help"  # the end of the footer, which is drawn last
+FIRST_FRAME = "? help"  # the end of the footer
 _ESCAPES = re.compile(rb"\x1b\[[0-9;?<>$]*[a-zA-Z]")
 
 
