@@ -5,7 +5,7 @@ import inspect
 import typing
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -79,11 +79,8 @@ class Tool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        if isinstance(self.parameters, dict):
-            return ToolSpec(self.name, self.description, self.parameters)
-        schema = self.parameters.model_json_schema()
-        schema.pop("description", None)
-        return ToolSpec(self.name, self.description, _lean(schema, schema.pop("$defs", {})))
+        schema = self.parameters if isinstance(self.parameters, dict) else _schema(self.parameters)
+        return ToolSpec(self.name, self.description, schema)
 
     def parse(self, arguments: Json) -> Any:
         if isinstance(self.parameters, dict):
@@ -104,6 +101,14 @@ def tool(run: Callable[[Context, A], Awaitable[Output | str]], effect: Effect, *
     *_, last = inspect.signature(run).parameters
     options.setdefault("description", " ".join((run.__doc__ or "").split()))
     return Tool(run.__name__, parameters=typing.get_type_hints(run)[last], run=run, effect=effect, **options)
+
+
+@cache
+def _schema(arguments: type[Arguments]) -> Json:
+    """Each turn makes some tools anew, and pydantic takes a millisecond over each schema."""
+    schema = arguments.model_json_schema()
+    schema.pop("description", None)
+    return _lean(schema, schema.pop("$defs", {}))
 
 
 def _lean(schema: Json, definitions: Json) -> Json:
