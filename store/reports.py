@@ -121,6 +121,16 @@ async def spend_by(store: Store, by: Dimension, zone: tzinfo, since: float = 0) 
     return sorted(days.items(), key=lambda item: item[0], reverse=True)
 
 
+async def spend_by_model(store: Store, seat: str) -> dict[str, Spend]:
+    return await _sums(store, "model", "seat = ?", seat)
+
+
+async def spend_by_turn(store: Store, turns: list[Turn]) -> dict[str, Spend]:
+    """A turn that has made no call is left out."""
+    where = "(run_id, turn_id) IN (SELECT run_id, id FROM turns WHERE id IN (SELECT value FROM json_each(?)))"
+    return await _sums(store, "turn_id", where, json.dumps([turn.id for turn in turns]))
+
+
 async def _sums(store: Store, key: str, where: str, *parameters: object) -> dict[Any, Spend]:
     rows = await store.rows(
         f"SELECT {key}, {_SUMS} FROM charges WHERE status IN ('settled', 'estimated') AND {where} GROUP BY 1",

@@ -10,8 +10,8 @@ from markdown_it import MarkdownIt
 
 from crewlet_tui.export import export, html, markdown
 from crewlet_tui.export.blocks import Line, Passage, Section, Table
-from crewlet_tui.export.wording import duration
 from crewlet_tui.literal import literal
+from crewlet_tui.wording import duration
 from engine.runs.options import Options
 from engine.workspace.workspace import Workspace
 from store.database import Store

@@ -1,47 +1,19 @@
-"""The main screen's commands to the crew, and why each may be unavailable."""
+"""Commands about a run, the same from every screen."""
 
 from dataclasses import replace
+from decimal import Decimal, InvalidOperation
 from typing import TYPE_CHECKING
 
-from crewlet_tui.console.look import one_line
-from crewlet_tui.console.places import NO_RUN
-from store.records import Run
+from crewlet_tui.console.widgets import asking
+from crewlet_tui.console.widgets.dialogs import AskText
+from crewlet_tui.wording import one_line
+from engine.core.errors import RAISE_RUN_LIMIT, Refused
+from store.money import NANO, dollars, nanos
+from store.records import Artifact, Run
 
 if TYPE_CHECKING:
     from crewlet_tui.console.app import Console
-    from crewlet_tui.console.main import MainScreen
     from engine.runs.options import Options
-
-NO_KEY = "No model has a key. Set one and start again, or press D for the demo."
-
-
-def cannot_spend(main: "MainScreen") -> str:
-    return NO_KEY if main.keyless else ""
-
-
-def cannot_steer(main: "MainScreen") -> str:
-    turn = main.view.turn
-    if turn is None:
-        return "No turn is on view. b starts a run, and m messages a seat."
-    return (
-        ""
-        if turn.id in main.console.scene.turns
-        else "This turn has ended. F follows the work, and m messages its seat."
-    )
-
-
-def cannot_pause(main: "MainScreen") -> str:
-    run = main.view.run
-    return NO_RUN if run is None else f"Run #{run.id} is done." * (run.status == "done")
-
-
-def cannot_cancel(main: "MainScreen") -> str:
-    run = main.view.run
-    return NO_RUN if run is None else f"Run #{run.id} has ended." * (run.status not in ("running", "paused"))
-
-
-def is_running(main: "MainScreen") -> bool:
-    return main.view.run is None or main.view.run.status in ("running", "done")
 
 
 async def start(app: "Console", brief: str, options: "Options | None", *, remember: bool) -> None:
@@ -53,8 +25,7 @@ async def start(app: "Console", brief: str, options: "Options | None", *, rememb
     await app.main.view.pick_run(run.id)
 
 
-async def pause(main: "MainScreen") -> None:
-    app = main.console
+async def pause(app: "Console") -> None:
     again = app.run_id in app.scene.pausing
     run = await app.crew.pause(app.run_id)
     if run.status == "running" and not again:
@@ -63,19 +34,56 @@ async def pause(main: "MainScreen") -> None:
         app.repaint()
 
 
-async def cancel(main: "MainScreen") -> None:
-    if main.view.run:
-        await cancel_run(main.console, main.view.run)
-
-
 async def cancel_run(app: "Console", run: Run) -> None:
-    if await app.confirm(f"Cancel run #{run.id}, “{one_line(run.brief, 80)}”?\nIts work so far is kept."):
+    if await asking.confirm(
+        app, f"Cancel run #{run.id}, “{one_line(run.brief, 80)}”?\nIts work so far is kept."
+    ):
         await app.crew.cancel(run.id)
 
 
-async def edit_artifact(app: "Console", run: Run) -> None:
-    artifact = await app.crew.results.artifact(run)
-    before = artifact.body.strip()
-    if (body := await app.edit(artifact.body)) is not None and body.strip() != before:
+async def resume(app: "Console", run: Run) -> None:
+    """A run that stopped at its own limit would stop again at once, so that asks for a higher one."""
+    if run.paused_for == "budget" and run.error.endswith(RAISE_RUN_LIMIT):
+        await resume_with_limit(app, run, higher=True)
+    else:
+        await app.crew.resume(run.id)
+        app.show_run(run.id)
+
+
+async def resume_with_limit(app: "Console", run: Run, *, higher: bool = False) -> None:
+    if budget := await ask_limit(app, run, higher=higher):
+        await app.crew.resume(run.id, budget)
+        app.show_run(run.id)
+
+
+async def edit_artifact(app: "Console", artifact: Artifact) -> None:
+    if (body := await app.edit(artifact.body)) is None:
+        return
+    changed = body.strip() != artifact.body.strip()
+    if changed:
         await app.crew.results.edit(artifact, body)
-        app.notify(f"Later stages get your version of {artifact.title}.")
+    app.notify("Saved. Stages that start later, and forks, get your version." if changed else "No change.")
+
+
+def parse_usd(text: str) -> Decimal:
+    from engine.runs.options import checked_budget  # not needed for the first frame
+
+    try:
+        return checked_budget(Decimal(text.strip().removeprefix("$")))
+    except InvalidOperation:
+        raise Refused(f"{text.strip()[:40]!r} is not an amount. Write dollars as in 7.50.") from None
+
+
+async def ask_limit(app: "Console", run: Run, *, higher: bool = False) -> Decimal | None:
+    def check(text: str) -> None:
+        if nanos(parse_usd(text)) <= run.limit and higher:
+            raise Refused(f"The limit is already {dollars(run.limit)}. Give a higher one.")
+
+    proposed = f"{max(Decimal(2 * run.limit) / NANO, Decimal('0.01')):.2f}"
+    detail = run.error or f"Its limit is {dollars(run.limit)} now."
+    text = await app.push_screen_wait(
+        AskText(
+            f"New limit for run #{run.id}, in dollars", proposed, detail=detail, check=check, selected=True
+        )
+    )
+    return None if text is None else parse_usd(text)

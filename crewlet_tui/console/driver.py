@@ -20,4 +20,4 @@ class Driver(LinuxDriver):
     def start_application_mode(self) -> None:
         raw = _Forgiving(2, "w", closefd=False)
         self._file = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "replace")
-        super().start_application_mode()
+        super().start_application_mode()  # type: ignore[no-untyped-call]

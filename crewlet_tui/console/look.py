@@ -1,8 +1,10 @@
-"""How state looks everywhere: a glyph, and the theme variable `$state-NAME`.
+"""How things look everywhere in the console.
 
-Themes also define `$muted`, for secondary text, and `$line`, for walls and rules.
+A tone is a state, a theme variable such as `muted`, or a kind of code, with effects such as `bold` beside it.
 """
 
+from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,54 +12,65 @@ from rich.style import Style
 from textual.app import App
 from textual.content import Content
 
-from crewlet_tui.literal import literal
+from crewlet_tui.wording import GLYPHS, one_line, sign
+from engine.org.chart import Org
 
-GLYPHS = {
-    "idle": "○",
-    "thinking": "◐",
-    "working": "●",
-    "talking": "◉",
-    "needs": "◆",
-    "stopped": "■",
-    "error": "✗",
-    "done": "✓",
-}
-_STATES = {
-    "working": ("running",),
-    "stopped": ("paused", "parked", "cancelled", "interrupted", "denied"),
-    "error": ("failed", "error"),
-    "done": ("done", "ok", "passed", "verified", "approved"),
+_VARIABLES = {
+    **{state: f"state-{state}" for state in GLYPHS},
+    **{name: name for name in ("foreground", "muted", "line", "primary")},
+    # Code has no red and no green: in a diff they mean removed and added.
+    "keyword": "primary",
+    "code": "state-working",
+    "string": "state-thinking",
 }
 
 
-def state_of(status: str) -> str:
-    """The state that a record's status is drawn as."""
-    return next((state for state, statuses in _STATES.items() if status in statuses), "idle")
+def style(app: App[Any], tones: str) -> Style:
+    """For code that draws with Rich. The tone `cursor` is a background."""
+    colours, result = app.theme_variables, Style()
+    for tone in tones.split():
+        if tone == "cursor":
+            result += Style(bgcolor=colours["panel"][:7])
+        else:
+            result += Style(color=colours[_VARIABLES[tone]][:7]) if tone in _VARIABLES else Style.parse(tone)
+    return result
+
+
+def toned(spans: Iterable[tuple[str, str]]) -> Content:
+    """For code that draws with Textual: pieces of text, each with its tones."""
+
+    def variables(tones: str) -> str:
+        return " ".join(f"${_VARIABLES[tone]}" if tone in _VARIABLES else tone for tone in tones.split())
+
+    return Content.assemble(*((text, variables(tones)) for text, tones in spans))
+
+
+def mark(status: str, text: str = "") -> tuple[str, str]:
+    """A record's status as its glyph and a word, and its tone."""
+    glyph, state = sign(status)
+    return f"{glyph} {one_line(text or status)}", state
 
 
 def badge(status: str, text: str = "") -> Content:
-    """A record's status as its glyph and a word, in its colour."""
-    state = state_of(status)
-    return Content.styled(f"{GLYPHS[state]} {one_line(text or status)}", f"$state-{state}")
+    return toned([mark(status, text)])
 
 
-def style(app: App[Any], name: str) -> Style:
-    """For code that draws with Rich. `name` is a state, or a theme variable such as `muted`."""
-    return Style(color=app.theme_variables[f"state-{name}" if name in GLYPHS else name][:7])
+def glyph(status: str) -> Content:
+    """With a space after it."""
+    return badge(status)[:2]
 
 
-def one_line(text: str, most: int = 400) -> str:
-    """The start of any text, literal and on one line."""
-    return " ".join(literal(text[:most]).split())
+def key_hint(key: str, words: str) -> Content:
+    return Content.assemble((key, "bold $primary"), " ", words)
+
+
+def when(org: Org, at: float) -> str:
+    return f"{datetime.fromtimestamp(at, org.zone):%b %d %H:%M}"
 
 
 def short_path(path: Path) -> str:
     home = Path.home()
     return one_line(str("~" / path.relative_to(home) if path.is_relative_to(home) else path))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def spread(left: Content, right: Content, width: int) -> Content:

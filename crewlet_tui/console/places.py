@@ -10,7 +10,7 @@ from crewlet_tui.console.actions import Action
 
 if TYPE_CHECKING:
     from crewlet_tui.console.app import Console
-    from crewlet_tui.console.page import Page
+    from crewlet_tui.console.widgets.page import Page
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from crewlet_tui.console.look import GLYPHS, one_line
 from crewlet_tui.literal import literal
+from crewlet_tui.wording import GLYPHS, one_line
 from engine.core.events import Event
 from store.records import Approval, Run
 
@@ -31,7 +31,7 @@ class Terminal:
         app, loop = self._app, asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, self._stop, signal.SIGTERM)
         loop.add_signal_handler(signal.SIGHUP, self._hang_up)
-        loop.add_signal_handler(signal.SIGINT, lambda: self._lent or self._stop(signal.SIGINT))
+        loop.add_signal_handler(signal.SIGINT, lambda: None if self._lent else self._stop(signal.SIGINT))
         print(_SAVE_TITLE * sys.stderr.isatty(), end="", file=sys.stderr, flush=True)
         try:
             result = await app.run_async()

@@ -11,7 +11,7 @@ from textual.color import Color, ColorParseError
 from textual.theme import Theme
 
 import themes
-from crewlet_tui.console.look import GLYPHS
+from crewlet_tui.wording import GLYPHS
 from engine.core.errors import Refused
 from engine.org.names import suggest
 

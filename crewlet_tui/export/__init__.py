@@ -13,7 +13,7 @@ Format = Literal["markdown", "html"]
 
 
 async def export(store: Store, workspace: "Workspace", run: Run, format: Format) -> str:
-    from crewlet_tui.export import document, html, markdown  # the first screen needs only `wording`
+    from crewlet_tui.export import document, html, markdown  # `diff` needs only `patch`
 
     render = html.render if format == "html" else markdown.render
     return await asyncio.to_thread(render, await document.gather(store, workspace, run))

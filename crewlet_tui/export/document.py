@@ -1,14 +1,13 @@
 """A run's records, arranged as a document."""
 
 import asyncio
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from crewlet_tui.export.blocks import Block, Line, Passage, Section, Table
 from crewlet_tui.export.patch import read_patch
-from crewlet_tui.export.wording import duration, ending, headline, verdict, verification
+from crewlet_tui.wording import arguments_of, duration, ending, flat, headline, verdict, verification
 from engine.core.errors import Refused
 from engine.workspace.workspace import Workspace
 from store.database import Store
@@ -111,12 +110,7 @@ def _round(round: Round, calls: Sequence[ToolCall]) -> Iterator[Block]:
 
 
 def _arguments(written: str) -> str:
-    """One argument a line, with text as it is and not as JSON escapes it."""
-    try:
-        arguments = json.loads(written).items()
-    except (ValueError, AttributeError, RecursionError):
-        return written
-    values = ((k, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)) for k, v in arguments)
+    values = ((name, flat(value)) for name, value in arguments_of(written).items())
     return "\n".join(name + (":\n" if "\n" in value else ": ") + value for name, value in values) or written
 
 

@@ -5,8 +5,8 @@ from html import escape
 from importlib.resources import files
 
 from crewlet_tui.export.blocks import Block, Line, Passage, Section, Table
-from crewlet_tui.export.wording import STATES
 from crewlet_tui.literal import literal
+from crewlet_tui.wording import sign
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -49,7 +49,7 @@ def _block(block: Block, level: int) -> str:
 def _section(section: Section, level: int) -> str:
     title = _text(section.title)
     if section.status:
-        glyph, tone = STATES[section.status]
+        glyph, tone = sign(section.status)
         title += f' <span class="status {tone}">{glyph} {section.status}</span>'
     if section.about:
         title += f' <span class="about">{_text(section.about)}</span>'

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from crewlet_tui.export.blocks import Block, Line, Passage, Section, Table
 from crewlet_tui.literal import literal
+from crewlet_tui.wording import joined
 
 # `:`, `@` and `www.` would otherwise become links.
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|#~$!@]|:(?=[^\s\d])|(?<=www)\.", re.IGNORECASE)
@@ -27,7 +28,7 @@ def _block(block: Block, level: int) -> Iterator[str]:
         case Section(title, blocks, status, about):
             yield f"{'#' * min(level, 6)} {_inline(title)}"
             if status or about:
-                yield " · ".join(filter(None, [status and f"**{status}**", _inline(about)]))
+                yield joined(status and f"**{status}**", _inline(about))
             for inner in blocks:
                 yield from _block(inner, level + 1)
 

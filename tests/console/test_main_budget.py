@@ -2,7 +2,7 @@
 
 import pytest
 
-from crewlet_tui.console.budget import bar
+from crewlet_tui.console.widgets.gauge import bar
 from tests.support.console import console, sees
 from tests.support.vendor import say
 from tests.support.world import fix, submit

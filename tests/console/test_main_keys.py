@@ -2,27 +2,25 @@
 
 import os
 import random
-from pathlib import Path
 
 import pytest
 
 from crewlet_tui.console import theming
 from crewlet_tui.console.actions import declared
 from crewlet_tui.console.app import Console
-from crewlet_tui.console.brief import BriefDialog
-from crewlet_tui.console.composer import Composer
 from crewlet_tui.console.floor.pane import Floor
-from crewlet_tui.console.main import MainScreen
-from crewlet_tui.console.needs import NeedsPane
-from crewlet_tui.console.terms import Terms
-from crewlet_tui.console.textbox import TextBox
+from crewlet_tui.console.main.brief import BriefDialog
+from crewlet_tui.console.main.composer import Composer
+from crewlet_tui.console.main.needs import NeedsPane
+from crewlet_tui.console.main.screen import MainScreen
+from crewlet_tui.console.main.terms import Terms
+from crewlet_tui.console.widgets.textbox import TextBox
 from engine.runs.options import Options
 from store.records import Run
-from tests.support.console import console, sees, toasts, type_ahead
+from tests.support.console import assert_keys_listed, console, sees, toasts, type_ahead
 from tests.support.vendor import call, say
 from tests.support.world import agreeable, until
 
-MANUAL = Path(__file__).parents[2] / "docs" / "console.md"
 SECTIONS = {
     "Everywhere": [Console],
     "The main screen": [MainScreen],
@@ -34,16 +32,10 @@ SECTIONS = {
 
 
 def test_the_manual_lists_the_keys_as_they_are_declared():
-    lines = []
-    for heading, owners in SECTIONS.items():
-        lines += ["", f"### {heading}", "", "| Key | Action |", "|---|---|"]
-        for action in (action for owner in owners for action in declared(owner)):
-            lines.append(f"| {', '.join(f'`{key}`' for key in action.shown_keys)} | {action.help} |")
-    before, heading, _ = MANUAL.read_text().partition("\n## Keys\n")
-    manual = before + heading + "\n".join(lines) + "\n"
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        MANUAL.write_text(manual)
-    assert MANUAL.read_text() == manual
+    assert_keys_listed(
+        "console.md",
+        {name: [a for owner in owners for a in declared(owner)] for name, owners in SECTIONS.items()},
+    )
 
 
 async def test_help_the_footer_and_the_palette_reach_the_same_actions(world):

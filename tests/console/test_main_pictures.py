@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from crewlet_tui.console.main import DEMO
+from crewlet_tui.console.main.screen import DEMO
 from engine.core.needs import Ask
 from store.database import Store
 from tests.support.console import at_home, console, screen_text, sees, snapshot, type_ahead

@@ -1,8 +1,6 @@
 """What holds for every office screen: its picture and keys, literal text, empty and failed states."""
 
-import os
 import random
-from pathlib import Path
 
 import pytest
 
@@ -12,11 +10,10 @@ from crewlet_tui.console.office.pages import PagesPage
 from crewlet_tui.console.office.seat import SeatPage
 from crewlet_tui.console.office.threads import ThreadsPage
 from tests.office.rig import answer, seats, steps
-from tests.support.console import at_home, screen_text, sees, snapshot, type_ahead
+from tests.support.console import assert_keys_listed, at_home, screen_text, sees, snapshot, type_ahead
 from tests.support.office import NINE, STANDUP, a_morning, after, opened, sees_no, set_clock, small_org
 from tests.support.world import until
 
-MANUAL = Path(__file__).parents[2] / "docs" / "office-screens.md"
 SECTIONS = {
     "A seat": SeatPage,
     "Threads, the board, pages and schedules": Browser,
@@ -30,15 +27,7 @@ ESCAPES = "\x1b[2J\x9b\u202e"
 
 
 def test_the_manual_lists_the_keys_as_they_are_declared():
-    lines = []
-    for heading, screen in SECTIONS.items():
-        lines += ["", f"### {heading}", "", "| Key | Action |", "|---|---|"]
-        lines += [f"| {', '.join(f'`{key}`' for key in a.shown_keys)} | {a.help} |" for a in screen.ACTIONS]
-    before, heading, _ = MANUAL.read_text().partition("\n## Keys\n")
-    manual = before + heading + "\n".join(lines) + "\n"
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        MANUAL.write_text(manual)
-    assert MANUAL.read_text() == manual
+    assert_keys_listed("office-screens.md", {name: screen.ACTIONS for name, screen in SECTIONS.items()})
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])

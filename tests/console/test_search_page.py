@@ -2,8 +2,8 @@ import time
 
 import pytest
 
-from tests.support.console import console, sees
-from tests.support.transcripts import eventful, long, pane_snapshot
+from tests.support.console import console, pane_snapshot, sees
+from tests.support.transcripts import eventful, long
 from tests.support.world import agreeable, until
 
 

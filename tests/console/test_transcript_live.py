@@ -122,7 +122,7 @@ async def test_a_call_shows_that_it_waits_for_approval_and_then_that_it_was_deni
     async with running(world) as (app, pilot):
         await sees(app, "◆ run_shell  ls")
         await app.crew.answer("a1", yes=False)
-        await sees(app, "! run_shell  ls", "denied", "Done ·")
+        await sees(app, "■ run_shell  ls", "denied", "Done ·")
         await pilot.press("f")
         await until(lambda: app.main.turn.cursor == "t1.e1.1.1")
 

@@ -8,8 +8,8 @@ import pytest
 from textual import events
 
 from crewlet_tui.console.transcript.block import PART
-from tests.support.console import console, screen_text, sees
-from tests.support.transcripts import Written, eventful, long, pane_snapshot
+from tests.support.console import console, pane_snapshot, screen_text, sees
+from tests.support.transcripts import Written, eventful, long
 from tests.support.world import until
 
 
@@ -93,7 +93,7 @@ async def test_what_a_stopped_turn_left_unfinished_does_not_look_alive(world):
     turn.call("read_file", {"path": "out.log"}, status="pending")
     async with reading(world, turn) as (app, _, pane):
         screen = await sees(app, "Parked · crash", "The process ended.", "$0.03 + unpriced", "Context full")
-        assert re.search(r"! run_shell  make +interrupted", screen)
+        assert re.search(r"■ run_shell  make +interrupted", screen)
         assert re.search(r"○ read_file  out.log +not run", screen)
         assert re.search(r"The engine sent the work back.*\n.*No file has changed.", screen)
         await until(lambda: pane._timer is None and not pane._drawing)

@@ -5,9 +5,9 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from crewlet_tui.console.text.lines import plain, text_of, width_of
+from crewlet_tui.console.text.markdown import markdown
 from crewlet_tui.console.transcript.calls import draw_call
-from crewlet_tui.console.transcript.lines import plain, text_of, width_of
-from crewlet_tui.console.transcript.markdown import markdown
 from crewlet_tui.console.transcript.prompt import sections
 from engine.turn.prompt import Section, assemble
 from store.records import ToolCall

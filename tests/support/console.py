@@ -14,6 +14,7 @@ from engine.org.load import load
 from tests.support.world import until
 
 SNAPSHOTS = Path(__file__).parent.parent / "console" / "snapshots"
+MANUAL = Path(__file__).parents[2] / "docs"
 _ELAPSED = re.compile(r" *\d[\d.,]* ?(?:ms|s)\b")
 _CLOCK = re.compile(r"\b\d\d:\d\d\b")
 _SPINNER = re.compile("[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏]")
@@ -70,15 +71,40 @@ async def snapshot(app, name, *, colour=False):
             return picture(app)
         return re.sub(r"terminal-\d+", "terminal", app.export_screenshot(title=name, simplify=True))
 
+    await _matches(path, take)
+
+
+async def pane_snapshot(pane, name):
+    """Like `snapshot`, for one pane alone and with its figures as they are."""
+
+    def take():
+        return "".join(f"{strip.text}\n" for strip in pane.render_lines(pane.outer_size.region))
+
+    await _matches(SNAPSHOTS / f"{name}.txt", take)
+
+
+async def _matches(path, take):
     if os.environ.get("UPDATE_SNAPSHOTS"):
         await _still(take)
-        path.parent.mkdir(exist_ok=True)
         path.write_text(take())
     expected = path.read_text()
     try:
         await until(lambda: take() == expected, 10)
     except TimeoutError:
         assert take() == expected
+
+
+def assert_keys_listed(page, sections):
+    """The manual's page ends with a table of these actions for each heading. UPDATE_SNAPSHOTS=1 writes it."""
+    path, lines = MANUAL / page, []
+    for heading, actions in sections.items():
+        lines += ["", f"### {heading}", "", "| Key | Action |", "|---|---|"]
+        lines += [f"| {', '.join(f'`{key}`' for key in a.shown_keys)} | {a.help} |" for a in actions]
+    before, heading, _ = path.read_text().partition("\n## Keys\n")
+    expected = before + heading + "\n".join(lines) + "\n"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        path.write_text(expected)
+    assert path.read_text() == expected
 
 
 def at_home(world, monkeypatch):

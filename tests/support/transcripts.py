@@ -1,14 +1,10 @@
 """Turns written straight into a store, with fixed times, for reading in the console."""
 
 import json
-import os
-from contextlib import suppress
 
 from store.database import Store
 from store.money import nanos
 from store.records import Charge, Message, Note, Phase, Round, Run, ToolCall, Turn
-from tests.support.console import SNAPSHOTS, _still
-from tests.support.world import until
 
 NOON = 1_780_056_000.0
 MODEL = "claude-sonnet-5-6"
@@ -148,18 +144,3 @@ def long(rounds, failing=()):
         status = "error" if number in failing else "ok"
         turn.call("read_file", {"path": f"file{number}.py"}, f"line of {number}", status=status)
     return turn
-
-
-async def pane_snapshot(pane, name):
-    """Like `snapshot`, for one pane alone and with its figures as they are."""
-    path = SNAPSHOTS / f"{name}.txt"
-
-    def take():
-        return "".join(f"{strip.text}\n" for strip in pane.render_lines(pane.outer_size.region))
-
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        await _still(take)
-        path.write_text(take())
-    with suppress(TimeoutError):
-        await until(lambda: take() == path.read_text(), 10)
-    assert take() == path.read_text()

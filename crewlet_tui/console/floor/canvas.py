@@ -33,7 +33,7 @@ def clipped(text: str, width: int) -> str:
 
 
 class Canvas:
-    """An ink is a state or a theme variable, with any of `bold`, `italic`, `dim` and `reverse` after it."""
+    """An ink is the tones of a cell."""
 
     def __init__(self, width: int, height: int) -> None:
         self.width = width

@@ -1,16 +1,14 @@
 """What the floor shows, as plain values. Two equal pictures need no repaint."""
 
-import json
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from crewlet_tui.console.look import one_line
 from crewlet_tui.console.scene import Scene
+from crewlet_tui.wording import arguments_of, one_line, parked_for
 from engine.org.chart import Org, Seat
 from store.records import Approval, Stage, Turn
 
-_PARKED = {"approval": "waits for you", "budget": "out of budget", "job": "waits for a job"}
 _MAIN_ARGUMENTS = ("command", "path", "pattern", "url", "query", "target")
 _MOST_LINKS = 8
 
@@ -61,7 +59,7 @@ def picture(org: Org, scene: Scene) -> Picture:
     for _, listener in links:
         if desks[listener].state == "idle":
             desks[listener] = replace(desks[listener], state="talking", doing="listening")
-    return Picture(desks, debate and _meeting(debate, desks, scene), tuple(links[:_MOST_LINKS]))
+    return Picture(desks, _meeting(debate, desks, scene) if debate else None, tuple(links[:_MOST_LINKS]))
 
 
 def _is_debating(stage: Stage, scene: Scene) -> bool:
@@ -94,7 +92,7 @@ def _desk(seat: Seat, turns: list[Turn], ask: Approval | None, scene: Scene) -> 
         desk = replace(desk, state="stopped", doing="paused")
     elif parked := next((turn for turn in turns if turn.status == "parked"), None):
         state = "working" if parked.parked_for == "job" else "stopped"
-        desk = replace(desk, state=state, doing=_PARKED.get(parked.parked_for, "paused"))
+        desk = replace(desk, state=state, doing=parked_for(parked.parked_for))
         desk = replace(desk, task=one_line(parked.title))
     elif last and last.status == "failed":
         doing = f"failed: {last.error_kind.replace('_', ' ')}"
@@ -143,9 +141,5 @@ def _last_line(text: str) -> str:
 
 @lru_cache(maxsize=32)
 def _main_argument(arguments: str) -> str:
-    try:
-        given = json.loads(arguments)
-    except ValueError:
-        return ""
-    names = [name for name in _MAIN_ARGUMENTS if name in given] if isinstance(given, dict) else []
-    return str(given[names[0]])[:100] if names else ""
+    given = arguments_of(arguments)
+    return next((str(given[name])[:100] for name in _MAIN_ARGUMENTS if name in given), "")

@@ -1,5 +1,7 @@
 """Drawing a picture of the crew on a plan."""
 
+from collections.abc import Callable
+
 from textual.content import Content
 from textual.geometry import Region
 
@@ -7,7 +9,7 @@ from crewlet_tui.console.floor.canvas import EAST, HEAVY, ROUND, WEST, Canvas, L
 from crewlet_tui.console.floor.desks import Desk, Picture
 from crewlet_tui.console.floor.plan import Plan, Room
 from crewlet_tui.console.floor.wires import Port, route
-from crewlet_tui.console.look import GLYPHS, counted
+from crewlet_tui.wording import GLYPHS, counted, joined
 
 _URGENCY = ("needs", "error", "talking", "working", "thinking", "stopped")
 
@@ -180,9 +182,7 @@ def _card(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
     below = Region(x, y + 2 + len(listed), width, height - 2 - len(listed))
     _prose(canvas, below, desk.line, "muted italic" if idle else "foreground italic")
     workers = counted(len(desk.workers), "worker") * (len(desk.workers) > len(listed))
-    if foot := clipped(
-        " · ".join(filter(None, [workers, f"{desk.queue} queued" * bool(desk.queue)])), width - 2
-    ):
+    if foot := clipped(joined(workers, f"{desk.queue} queued" * bool(desk.queue)), width - 2):
         canvas.write(at.right - len(foot) - 4, at.bottom - 1, f" {foot} ", desk.state)
 
 
@@ -207,4 +207,10 @@ def _roster(canvas: Canvas, at: Region, picture: Picture, selected: str) -> None
         _line(canvas, Region(1, at.y + row, at.width - 1, 1), desk, desk.handle == selected)
 
 
-_PAINTERS = {"card": _card, "pair": _pair, "line": _line, "name": _label, "dot": _dot}
+_PAINTERS: dict[str, Callable[[Canvas, Region, Desk, bool], object]] = {
+    "card": _card,
+    "pair": _pair,
+    "line": _line,
+    "name": _label,
+    "dot": _dot,
+}

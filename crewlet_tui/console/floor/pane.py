@@ -4,19 +4,18 @@ from functools import partial
 from typing import ClassVar
 
 from rich.segment import Segment
-from rich.style import Style
 from textual import events
 from textual.content import Content
 from textual.geometry import Region, Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from crewlet_tui.console import look, places
+from crewlet_tui.console import places
 from crewlet_tui.console.actions import Action
 from crewlet_tui.console.floor.canvas import Canvas
 from crewlet_tui.console.floor.desks import Picture, picture
 from crewlet_tui.console.floor.drawing import Drawing
 from crewlet_tui.console.floor.plan import plan
+from crewlet_tui.console.widgets.painted import Painted
 from crewlet_tui.console.wired import console_of
 
 
@@ -28,7 +27,7 @@ def _move(floor: "Floor", dx: int, dy: int) -> None:
     floor.move(dx, dy)
 
 
-class Floor(ScrollView, can_focus=True, inherit_bindings=False):
+class Floor(Painted):
     ALLOW_SELECT = False
     DEFAULT_CSS = "Floor { height: 1fr; overflow-x: hidden; overflow-y: auto; }"
     ACTIONS: ClassVar[tuple[Action, ...]] = (
@@ -45,20 +44,15 @@ class Floor(ScrollView, can_focus=True, inherit_bindings=False):
     )
 
     def __init__(self) -> None:
-        super().__init__(classes="pane")
+        super().__init__()
         self.border_title = "1 Floor"
         self._drawing: Drawing | None = None
         self._planned: object = None
         self._drawn: tuple[Picture, str] | None = None
         self._canvas = Canvas(0, 0)
-        self._styles_by_ink: dict[str, Style] = {}
 
     def on_resize(self) -> None:
         self.redraw()
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._styles_by_ink = {}
 
     def redraw(self) -> None:
         app, (width, height) = console_of(self), self.container_size
@@ -89,8 +83,8 @@ class Floor(ScrollView, can_focus=True, inherit_bindings=False):
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
         runs = self._canvas.runs(y) if 0 <= y < len(self._canvas.cells) else ()
-        strip = Strip([Segment(text, self._style(ink)) for text, ink in runs])
-        return strip.adjust_cell_length(self.size.width, self._style(""))
+        strip = Strip([Segment(text, self.paint(ink)) for text, ink in runs])
+        return strip.adjust_cell_length(self.size.width, self.paint(""))
 
     def move(self, dx: int, dy: int) -> None:
         app = console_of(self)
@@ -137,10 +131,3 @@ class Floor(ScrollView, can_focus=True, inherit_bindings=False):
         caption = Content(f"{desk.name} · {desk.doing}" if desk and small else "")
         if caption.plain != (self._border_subtitle.plain if self._border_subtitle else ""):
             self.border_subtitle = caption
-
-    def _style(self, ink: str) -> Style:
-        if ink not in self._styles_by_ink:
-            colour, *effects = ink.split() or ["foreground"]
-            own = look.style(self.app, colour) + Style.parse(" ".join(effects) or "none")
-            self._styles_by_ink[ink] = self.rich_style + own
-        return self._styles_by_ink[ink]

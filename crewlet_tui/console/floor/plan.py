@@ -6,7 +6,7 @@ from math import ceil
 from rich.cells import cell_len
 from textual.geometry import Region
 
-from crewlet_tui.console.look import one_line
+from crewlet_tui.wording import one_line
 from engine.org.chart import Org
 
 _NAMED_UP_TO = 30  # seats. A crew of this size scrolls rather than lose its names

@@ -14,11 +14,9 @@ from textual.widgets import Static
 
 from crewlet_tui.console import places
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.budget import tokens
-from crewlet_tui.console.history.live import LivePage
-from crewlet_tui.console.history.rows import Picker
-from crewlet_tui.console.look import counted, one_line
-from crewlet_tui.export.wording import headline
+from crewlet_tui.console.widgets.page import LivePage
+from crewlet_tui.console.widgets.rows import Picker
+from crewlet_tui.wording import counted, headline, joined, one_line, tokens
 from engine.core.events import Event
 from store.records import Charge
 from store.reports import Dimension, Spend, spend_by
@@ -168,4 +166,4 @@ def _total(spend: Spend) -> Content:
         f"{tokens(spend.unpriced)} tokens have no known price" * bool(spend.unpriced),
     ]
     line = Content.assemble((spend.text, "bold"), (" · ".join(["", *facts]), "$muted"))
-    return line + Content.styled(f"\n{' · '.join(filter(None, doubts))}" * any(doubts), "$muted")
+    return line + Content.styled(f"\n{joined(*doubts)}" * any(doubts), "$muted")

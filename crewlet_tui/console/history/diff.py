@@ -12,14 +12,16 @@ from textual.content import Content
 
 from crewlet_tui.console.actions import Action
 from crewlet_tui.console.history import evidence
-from crewlet_tui.console.history.flow import Part, Prose
 from crewlet_tui.console.history.hunks import Patch, PatchView, counts, tally
-from crewlet_tui.console.history.live import LivePage, run_of
-from crewlet_tui.console.history.reader import ReaderPage, copy
-from crewlet_tui.console.history.rows import Picker
-from crewlet_tui.console.look import counted, one_line, short_path, spread
+from crewlet_tui.console.history.reader import ReaderPage
+from crewlet_tui.console.look import short_path, spread
+from crewlet_tui.console.widgets import asking
+from crewlet_tui.console.widgets.dialogs import AskText
+from crewlet_tui.console.widgets.flow import Part, Prose
+from crewlet_tui.console.widgets.page import LivePage, run_of
+from crewlet_tui.console.widgets.rows import Picker
 from crewlet_tui.export.patch import read_patch
-from crewlet_tui.export.wording import headline
+from crewlet_tui.wording import counted, headline, one_line
 from engine.core.errors import Refused
 from engine.core.events import Event
 from engine.runs.options import checked_text
@@ -96,7 +98,6 @@ class DiffPage(LivePage):
         self.view = PatchView(self._scrolled)
         self._evidence = Prose("Evidence", id="evidence")
         self._refusal = ""
-        self._note = ""
 
     def compose(self) -> ComposeResult:
         with Horizontal():
@@ -162,21 +163,21 @@ class DiffPage(LivePage):
         self.app.push_screen(ReaderPage(self.run_id, "Evidence", self._evidence.parts))
 
     def action_copy(self) -> None:
-        copy(self, "".join(self.view.patch.parts[self.files.index : self.files.index + 1]))
+        self.app.copy("".join(self.view.patch.parts[self.files.index : self.files.index + 1]))
 
     async def action_apply(self) -> None:
         if not (seen := self.shown):
             return
         where = short_path(self.crew.workspace.root)
         question = f"Apply run #{seen.id} to {where}? Its diff has {counted(len(self.files.rows), 'file')}."
-        if await self.app.confirm("\n\n".join([question, *evidence.doubts(seen)])):
+        if await asking.confirm(self.app, "\n\n".join([question, *evidence.doubts(seen)])):
             changes = await self._take(seen, self.crew.results.apply)
             done = f"Applied {counted(len(changes), 'file')}. Press u to undo."
             self.notify(done if changes else "Your files already had these changes.")
 
     async def action_undo(self) -> None:
-        if (seen := self.shown) and await self.app.confirm(
-            f"Take the changes of run #{seen.id} out of your files?"
+        if (seen := self.shown) and await asking.confirm(
+            self.app, f"Take the changes of run #{seen.id} out of your files?"
         ):
             changes = await self._take(seen, self.crew.results.undo)
             self.notify(f"Undone in {counted(len(changes), 'file')}.")
@@ -186,26 +187,30 @@ class DiffPage(LivePage):
             return
         slug = "-".join(re.findall(r"\w+", headline(seen.brief, 60).lower())[:5])
         about = "The diff alone is committed on top of your HEAD. Your files stay as they are."
-        name = await self.app.ask_text(
-            "Commit to a new branch",
-            f"crew/{seen.id}-{slug}".rstrip("-"),
-            detail="\n".join([*evidence.doubts(seen), about]),
+        name = await self.app.push_screen_wait(
+            AskText(
+                "Commit to a new branch",
+                f"crew/{seen.id}-{slug}".rstrip("-"),
+                detail="\n".join([*evidence.doubts(seen), about]),
+            )
         )
         if name is not None:
             commit = await self._take(seen, lambda run: self.crew.results.branch(run, name.strip()))
             self.notify(f"Committed {commit[:8]} to the branch {name.strip()}.")
 
     async def action_revise(self) -> None:
-        note = await self.app.ask_text(
-            f"Revise run #{self.run_id}",
-            self._note,
-            placeholder="What should change?",
-            detail="A builder goes on from this work, within the run's budget. You get one diff of it all.",
-            check=lambda text: checked_text(text, "note"),
+        note = await self.app.push_screen_wait(
+            AskText(
+                f"Revise run #{self.run_id}",
+                draft=(kind := f"revision {self.run_id}"),
+                placeholder="What should change?",
+                detail="A builder goes on from this work, within the run's budget. You get one diff of all.",
+                check=lambda text: checked_text(text, "note"),
+            )
         )
         if note is not None:
-            self._note = note  # offered again if the engine refuses
-            await self.crew.revise(self.run_id, note)
+            with self.app.main.drafts.sending(kind, note, "r"):
+                await self.crew.revise(self.run_id, note)
             self.app.show_run(self.run_id)
 
     async def _take(self, seen: Run, command: Callable[[Run], Awaitable[T]]) -> T:

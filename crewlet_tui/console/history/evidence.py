@@ -2,14 +2,11 @@
 
 from textual.content import Content
 
-from crewlet_tui.console.history.flow import Part
-from crewlet_tui.console.look import badge
-from crewlet_tui.export.wording import duration, ending, verdict, verification
+from crewlet_tui.console.look import badge, mark
+from crewlet_tui.console.widgets.flow import Part
+from crewlet_tui.wording import duration, ending, sign, verdict, verification
 from store.records import Check, Run
 from store.reports import RunDetail
-
-_VERIFIED = {"verified": ("✓", "success"), "failed": ("✗", "error"), "unverified": ("○", "warning")}
-_REVIEWED = {"approve": ("✓", "success"), "revise": ("✗", "error"), "": ("○", "muted")}
 
 
 def badges(run: Run) -> list[Content]:
@@ -18,7 +15,7 @@ def badges(run: Run) -> list[Content]:
         return []
     shown = [badge(run.verification, verification(run))]
     if run.verdict:
-        shown.append(badge("approved" if run.verdict == "approve" else "failed", verdict(run)))
+        shown.append(badge(run.verdict, verdict(run)))
     return shown + [Content(word) for word in whereabouts(run)]
 
 
@@ -28,7 +25,7 @@ def whereabouts(run: Run) -> list[str]:
 
 
 def of_check(check: Check) -> list[Part]:
-    tone = {"passed": "success", "failed": "error"}.get(check.status, "muted")
+    _, tone = sign(check.status)
     chosen = "chosen by a model" if check.chosen_by == "model" else "chosen by you"
     return [
         Part(f"$ {check.command}", tone="bold"),
@@ -41,15 +38,16 @@ def of_check(check: Check) -> list[Part]:
 def of_work(detail: RunDetail) -> list[Part]:
     """The short answers first, since a small pane shows nothing else."""
     run = detail.run
-    (verified, verify_tone), (reviewed, review_tone) = _VERIFIED[run.verification], _REVIEWED[run.verdict]
+    verified, verify_tone = mark(run.verification, verification(run))
+    reviewed, review_tone = mark(run.verdict, verdict(run))
     review = next((s for s in reversed(detail.stages) if s.mode == "review-loop" and s.summary), None)
     since = ", changed since" * bool(run.verdict and review and review.commit != run.head)
     parts = [
-        Part(f"{verified} {verification(run)}", tone=f"bold {verify_tone}"),
-        Part(f"{reviewed} {verdict(run)}{since}", tone=f"bold {review_tone}", close=True),
+        Part(verified, tone="bold needs" if run.verification == "unverified" else f"bold {verify_tone}"),
+        Part(reviewed + since, tone=f"bold {review_tone}", close=True),
         Part(f"✓ {whereabouts(run)[0]}" if run.applied else "○ not applied", tone="bold", close=True),
         Part(run.branch and f"✓ on the branch {run.branch}", tone="bold", close=True),
-        Part(f"The run is {run.status}. {run.error}" * (run.status != "done"), tone="warning", close=True),
+        Part(f"The run is {run.status}. {run.error}" * (run.status != "done"), tone="needs", close=True),
     ]
     check = next((c for c in reversed(detail.checks) if c.stage_id), None)
     if check and (run.verification != "unverified" or check.commit == run.head):

@@ -8,37 +8,21 @@ from functools import cache, lru_cache
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from pygments.token import Token
 from rich.cells import chop_cells
 from rich.syntax import Syntax
 from textual.content import Content
-from textual.highlight import HighlightTheme, highlight
 
-from crewlet_tui.console.history.flow import Flow
-from crewlet_tui.console.look import one_line
+from crewlet_tui.console.look import toned
+from crewlet_tui.console.text.code import highlight
+from crewlet_tui.console.widgets.flow import Flow
 from crewlet_tui.literal import literal
+from crewlet_tui.wording import one_line
 from engine.workspace.workspace import Change
 
 LONGEST_HIGHLIGHTED = 500  # characters in a line
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 _WORTH_SAYING = re.compile(r"(old|new) mode|new file mode (?!100644)")
 _SIGNS = {"+": "$state-done", "-": "$state-error"}
-
-
-class _Calm(HighlightTheme):
-    """No red and no green: in a diff they mean removed and added."""
-
-    STYLES = {  # noqa: RUF012
-        Token.Comment: "$muted italic",
-        Token.Keyword: "$primary",
-        Token.Operator.Word: "$primary",
-        Token.Name.Tag: "$primary",
-        Token.Name.Function: "bold",
-        Token.Name.Class: "bold",
-        Token.Name.Builtin: "$secondary",
-        Token.Name.Decorator: "$secondary",
-        Token.Literal: "$state-thinking",
-    }
 
 
 class Line(NamedTuple):
@@ -139,14 +123,14 @@ def _shown(text: str) -> str:
 @cache
 def _language(suffix: str) -> str:
     language = Syntax.guess_lexer(f"file{suffix}")
-    highlight("", language=language)
+    list(highlight("", language))
     return language
 
 
 @lru_cache(maxsize=512)
 def _highlighted(text: str, language: str) -> Content:
     """Only the colours are taken from the lexer, so that it can never change what a line says."""
-    return Content(text).add_spans(highlight(text, language=language, theme=_Calm).spans[1:])
+    return Content(text).add_spans(toned(highlight(text, language)).spans)
 
 
 class PatchView(Flow[Row]):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from crewlet_tui.console.history import evidence
-from crewlet_tui.console.history.flow import Part
-from crewlet_tui.console.look import GLYPHS, badge, counted, one_line, spread
-from crewlet_tui.export.wording import duration, ending, headline
+from crewlet_tui.console.look import badge, glyph, spread
+from crewlet_tui.console.widgets.flow import Part
+from crewlet_tui.wording import GLYPHS, counted, duration, ending, headline, joined, one_line
 from store.money import dollars
 from store.records import Approval, Artifact, Check, Stage, Turn
 from store.reports import RunDetail, Spend
@@ -46,7 +46,7 @@ def story(detail: RunDetail) -> list[Part]:
     run = detail.run
     parts = [Part("Brief", tone="bold keyword"), Part(run.brief, close=True)]
     parts += [Part(f"Your note: {note}", tone="muted") for note in run.notes]
-    parts.append(Part(run.error, tone="error" if run.status == "failed" else "warning"))
+    parts.append(Part(run.error, tone="error" if run.status == "failed" else "needs"))
     if run.outcome:
         parts += [Part("Outcome", tone="bold keyword"), Part(run.outcome, "markdown", close=True)]
     return parts
@@ -60,7 +60,7 @@ def _summary(detail: RunDetail) -> Iterator[Entry]:
     lines = {
         "Result": Content.styled(" · ", "$muted").join([badge(run.status), *evidence.badges(run)]),
         "Outcome": Content(headline(run.error or run.outcome)),
-        "Spend": Content(" · ".join(filter(None, spent))),
+        "Spend": Content(joined(*spent)),
     }
     for name, line in lines.items():
         if line:
@@ -82,9 +82,7 @@ def _stage(detail: RunDetail, stage: Stage) -> Iterator[Entry]:
         stage.mode * (stage.mode not in ("single", stage.name)),
         stage.error,
     ]
-    left = Content.assemble(
-        badge(stage.status, stage.name).stylize("bold"), _aside(" · ".join(filter(None, about)))
-    )
+    left = Content.assemble(badge(stage.status, stage.name).stylize("bold"), _aside(joined(*about)))
     cast = f"{stage.status} · {stage.mode} · " + ", ".join(f"@{seat}" for seat in stage.seats)
     parts = [Part(cast, tone="muted"), Part(stage.error, tone="error")]
     parts.append(Part(main.body if main else stage.summary, "markdown"))
@@ -129,10 +127,6 @@ def _artifact(artifact: Artifact, stage: Stage) -> Entry:
     left = Content.assemble(("  ≡ ", "$muted"), one_line(name), _aside(gist))
     parts = [Part(artifact.body, "markdown")]
     return Entry(f"artifact {artifact.id}", left, f"Artifact: {name}", parts, "", stage, artifact)
-
-
-def glyph(status: str) -> Content:
-    return badge(status)[:2]
 
 
 def _aside(text: str) -> Content:

@@ -1,23 +1,23 @@
 """Every run, and what the selected one did."""
 
 from collections.abc import Callable
-from datetime import datetime
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 
-from crewlet_tui.console import places
+from crewlet_tui.console import commands, places
 from crewlet_tui.console.actions import Action
 from crewlet_tui.console.history import outline, saving
-from crewlet_tui.console.history.flow import Prose
-from crewlet_tui.console.history.live import LivePage, run_of
 from crewlet_tui.console.history.outline import Entry
-from crewlet_tui.console.history.reader import ReaderPage, copy, whole
-from crewlet_tui.console.history.rows import LOADING, Picker
-from crewlet_tui.console.look import badge, counted, one_line, spread
-from crewlet_tui.export.wording import headline
+from crewlet_tui.console.history.reader import ReaderPage, whole
+from crewlet_tui.console.look import badge, spread, when
+from crewlet_tui.console.widgets.dialogs import AskText
+from crewlet_tui.console.widgets.flow import Prose
+from crewlet_tui.console.widgets.page import LivePage, run_of
+from crewlet_tui.console.widgets.rows import LOADING, Picker
+from crewlet_tui.wording import counted, headline, one_line
 from engine.core.events import Event
 from store.records import Approval, Artifact, Charge, Check, Run, Stage, Turn
 from store.reports import RunDetail, Spend, list_runs, run_detail
@@ -185,9 +185,8 @@ class RunsPage(LivePage):
         digits = len(self.runs.rows[0][0].id)
         status = badge(run.status).truncate(12, pad=True)
         left = Content.assemble((f"#{run.id:<{digits}} ", "$muted"), status, headline(run.brief))
-        when = datetime.fromtimestamp(run.created_at, self.app.org.zone)
-        applied = "applied  " * bool(run.applied)
-        return spread(left, Content.styled(f"{applied}{when:%b %d %H:%M} {spend.text:>8}", "$muted"), width)
+        right = f"{'applied  ' * bool(run.applied)}{when(self.app.org, run.created_at)} {spend.text:>8}"
+        return spread(left, Content.styled(right, "$muted"), width)
 
     def go(self, place: str) -> None:
         places.go(self.app, place, self.selected.id)
@@ -215,37 +214,30 @@ class RunsPage(LivePage):
         self.app.show_run(self.selected.id)
 
     def action_copy(self) -> None:
-        copy(self, whole(self.entry.parts) if self.entry else self.selected.brief)
+        self.app.copy(whole(self.entry.parts) if self.entry else self.selected.brief)
 
-    def action_resume(self) -> None:
-        self.app.resume_run(self.selected.id)
+    async def action_resume(self) -> None:
+        await commands.resume(self.app, await self.crew.runs.get(self.selected.id))
 
     async def action_cancel(self) -> None:
-        run = self.selected
-        if await self.app.confirm(
-            f"Cancel run #{run.id}, “{headline(run.brief, 60)}”? Its work so far is kept."
-        ):
-            await self.crew.cancel(run.id)
+        await commands.cancel_run(self.app, self.selected)
 
     async def action_fork(self) -> None:
         if not (stage := self.entry and self.entry.stage):
             return
-        note = await self.app.ask_text(
-            f"Fork run #{stage.run_id} from {stage.name}",
-            placeholder="A note for the crew, or nothing",
-            detail="A new run starts at this stage, with its own budget. Earlier stages are reused free.",
+        note = await self.app.push_screen_wait(
+            AskText(
+                f"Fork run #{stage.run_id} from {stage.name}",
+                placeholder="A note for the crew, or nothing",
+                detail="A new run starts at this stage, with its own budget. Earlier stages are reused free.",
+            )
         )
         if note is not None:
             self.app.show_run((await self.crew.fork(stage.run_id, stage.name, note)).id)
 
     async def action_edit(self) -> None:
-        artifact = self.artifact
-        if artifact and (body := await self.app.edit(artifact.body)) is not None:
-            changed = body.strip() != artifact.body.strip()
-            await self.crew.results.edit(artifact, body)
-            self.notify(
-                "Saved. Stages that start later, and forks, get your version." if changed else "No change."
-            )
+        if artifact := self.artifact:
+            await commands.edit_artifact(self.app, artifact)
 
     async def action_export(self) -> None:
         await saving.save_export(self.app, self.selected.id)

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crewlet_tui.console.look import short_path
+from crewlet_tui.console.widgets import asking
+from crewlet_tui.console.widgets.dialogs import AskText
 from crewlet_tui.export import Format, export
 from engine.core.errors import Refused
 
@@ -17,16 +19,18 @@ _FORMATS: dict[str, Format] = {".html": "html", ".htm": "html", ".md": "markdown
 
 async def save_export(app: "Console", run_id: str) -> None:
     """It proposes the home folder, which a workspace can never be or hold."""
-    text = await app.ask_text(
-        f"Export run #{run_id} to",
-        f"~/crewlet-run-{run_id}.html",
-        detail="A name that ends in .html gives one self-contained page, and .md gives Markdown.",
-        check=_path,
+    text = await app.push_screen_wait(
+        AskText(
+            f"Export run #{run_id} to",
+            f"~/crewlet-run-{run_id}.html",
+            detail="A name that ends in .html gives one self-contained page, and .md gives Markdown.",
+            check=_path,
+        )
     )
     if text is None:
         return
     path = _path(text)
-    if os.path.lexists(path) and not await app.confirm(f"Replace {short_path(path)}?"):
+    if os.path.lexists(path) and not await asking.confirm(app, f"Replace {short_path(path)}?"):
         return
     crew = app.crew
     page = await export(

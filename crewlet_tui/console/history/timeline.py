@@ -14,11 +14,10 @@ from crewlet_tui.console import places
 from crewlet_tui.console.actions import Action
 from crewlet_tui.console.history import lanes
 from crewlet_tui.console.history.lanes import KINDS, Timeline, Track
-from crewlet_tui.console.history.live import LivePage
-from crewlet_tui.console.history.outline import glyph
-from crewlet_tui.console.history.rows import Picker, Rows
-from crewlet_tui.console.look import one_line
-from crewlet_tui.export.wording import duration, headline
+from crewlet_tui.console.look import glyph
+from crewlet_tui.console.widgets.page import LivePage
+from crewlet_tui.console.widgets.rows import Picker, Rows
+from crewlet_tui.wording import duration, headline, one_line
 from engine.core.events import Event
 from engine.runs.results import find_run
 from store.records import Run

@@ -7,16 +7,17 @@ from textual.containers import Container, Horizontal
 from textual.content import Content
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.history.rows import Picker
-from crewlet_tui.console.look import counted, one_line
-from crewlet_tui.console.office import asking
 from crewlet_tui.console.office.browser import DIFF, Browser, needs_row
 from crewlet_tui.console.office.cards import CLOSED, PRIORITIES, STATUSES, Card, Column, draw_line
 from crewlet_tui.console.office.talk import Said, Talk
-from crewlet_tui.console.office.wording import joined, of_comment, of_run, spend_of, who
+from crewlet_tui.console.office.wording import of_comment, of_run, who
+from crewlet_tui.console.widgets import asking
+from crewlet_tui.console.widgets.choosing import Choose, seat_choices
+from crewlet_tui.console.widgets.rows import Picker
+from crewlet_tui.wording import counted, joined, one_line
 from store.office import Comment, Item
 from store.records import Run, Turn
-from store.reports import Spend
+from store.reports import Spend, spend_by_turn
 
 COLUMNS_FROM = 110  # cells
 _NEEDS_ITEM = needs_row("There is no item yet. Press n to file one.")
@@ -61,20 +62,22 @@ class BoardPage(Browser[Card]):
         self.talk = Talk()
         groups = [*((status,) for status in STATUSES if status not in CLOSED), CLOSED]
         self.columns = [Column(statuses, self._pick_from) for statuses in groups]
-        self._wanted: str | None = None
 
     def compose(self) -> ComposeResult:
         yield Container(self.list, Horizontal(*self.columns, id="columns"), self.talk, id="body")
 
-    async def load(self) -> None:
-        wanted, self._wanted = self._wanted, None
+    async def _cards(self) -> list[Card]:
         tracker = self.crew.office.tracker
         items, spent = await tracker.items(), await tracker.spend()
         sql = "SELECT subject, count(*) FROM comments WHERE kind = 'comment' GROUP BY subject"
         comments = dict(await self.crew.store.rows(sql))
         costs = {key: Spend(sums.cost, sums.tokens, sums.unpriced).text for key, sums in spent.items()}
         cards = (Card(item, comments.get(item.id, 0), costs.get(item.id, "")) for item in items)
-        self.list.show(sorted(cards, key=lambda card: card.rank), wanted)
+        return sorted(cards, key=lambda card: card.rank)
+
+    async def load(self) -> None:
+        await self.list_rows(self._cards())
+        items = [card.item for card in self.list.rows]
         still_open = sum(item.status not in CLOSED for item in items)
         self.sub_title = joined(counted(len(items), "item"), f"{still_open} open" * bool(items))
         self._arrange()
@@ -87,7 +90,7 @@ class BoardPage(Browser[Card]):
     async def _story(self, item: Item) -> list[Said]:
         org, tracker = self.app.org, self.crew.office.tracker
         turns = await tracker.turns(item.id)
-        spend = sum((await spend_of(self.crew.store, turns)).values(), Spend())
+        spend = sum((await spend_by_turn(self.crew.store, turns)).values(), Spend())
         facts = {
             "Status": joined(STATUSES[item.status].plain, f"{item.priority} priority"),
             "Assignee": who(item.assignee) if item.assignee else "nobody",
@@ -148,8 +151,8 @@ class BoardPage(Browser[Card]):
         self._pick_from(filled[max(0, min(at + by, len(filled) - 1))])
 
     async def _choose_seat(self, title: str, nobody: str, at: str) -> str | None:
-        seats = asking.seat_choices(list(self.app.org.seats.values()))
-        return await asking.choose(self.app, title, {"": Content(nobody), **seats}, at)
+        seats = seat_choices(list(self.app.org.seats.values()))
+        return await self.app.push_screen_wait(Choose(title, {"": Content(nobody), **seats}, at))
 
     async def action_new(self) -> None:
         hint = "The title. Any further lines are its description."
@@ -159,17 +162,19 @@ class BoardPage(Browser[Card]):
         if seat is not None:
             title, _, body = text.strip().partition("\n")
             with self.app.main.drafts.sending("item", text, "n"):
-                self._wanted = (await self.crew.office.tracker.create(title, body=body, assignee=seat)).id
+                self.wanted = (await self.crew.office.tracker.create(title, body=body, assignee=seat)).id
             self.chose()
 
     async def action_move(self) -> None:
         item = self.selected.item
-        if status := await asking.choose(self.app, f"Move {item.id} to", STATUSES, item.status):
+        if status := await self.app.push_screen_wait(Choose(f"Move {item.id} to", STATUSES, item.status)):
             await self.crew.office.tracker.update(item.id, status=status)
 
     async def action_priority(self) -> None:
         item = self.selected.item
-        if priority := await asking.choose(self.app, f"Priority of {item.id}", PRIORITIES, item.priority):
+        if priority := await self.app.push_screen_wait(
+            Choose(f"Priority of {item.id}", PRIORITIES, item.priority)
+        ):
             await self.crew.office.tracker.update(item.id, priority=priority)
 
     async def action_assign(self) -> None:

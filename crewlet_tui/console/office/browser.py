@@ -1,6 +1,6 @@
 """The shape that most office screens share: a list, and beside or below it the chosen row in full."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, ClassVar, Generic
 
 from textual.app import ComposeResult
@@ -8,10 +8,9 @@ from textual.containers import Container
 
 from crewlet_tui.console import places
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.history.live import LivePage
-from crewlet_tui.console.history.reader import copy
-from crewlet_tui.console.history.rows import Picker, T
 from crewlet_tui.console.office.talk import Talk
+from crewlet_tui.console.widgets.page import LivePage
+from crewlet_tui.console.widgets.rows import Picker, T
 from engine.core.events import Event, OrgReloaded
 from store.records import Run, Turn
 
@@ -54,6 +53,8 @@ class Browser(LivePage, Generic[T]):
     )
     list: Picker[T]
     talk: Talk
+    wanted: Hashable = None  # the key of the row to put the cursor on at the next read
+    _pages, more = 1, False  # of the chosen row's entries: how many are read, and whether others remain
 
     def compose(self) -> ComposeResult:
         yield Container(self.list, self.talk, id="body")
@@ -73,6 +74,20 @@ class Browser(LivePage, Generic[T]):
 
     def on_descendant_focus(self) -> None:
         self.set_class(self.focused is self.talk, "-reading")
+
+    async def list_rows(self, reading: Awaitable[Sequence[T]]) -> None:
+        """A row that comes to be wanted during the read may not be in it, so it waits for the next."""
+        wanted, self.wanted = self.wanted, None
+        self.list.show(await reading, wanted)
+
+    def pages_of(self, subject: object) -> int:
+        self._pages = self._pages if subject == self.talk.subject else 1
+        return self._pages
+
+    def read_further(self) -> None:
+        if self.more and self.talk.near_the_oldest:
+            self._pages, self.more = self._pages + 1, False
+            self.reload(at_once=True)
 
     def chose(self) -> None:
         self.reload(at_once=True)
@@ -103,4 +118,4 @@ class Browser(LivePage, Generic[T]):
 
     def action_copy(self) -> None:
         if entry := self.talk.current:
-            copy(self, entry.text or "\n".join(f"{name}: {value}" for name, value in entry.facts if value))
+            self.app.copy(entry.text or "\n".join(f"{name}: {value}" for name, value in entry.facts if value))

@@ -8,9 +8,10 @@ from textual.content import Content
 from textual.strip import Strip
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.history.rows import Picker
-from crewlet_tui.console.look import GLYPHS, one_line, spread
-from crewlet_tui.console.office.wording import joined, who
+from crewlet_tui.console.look import spread
+from crewlet_tui.console.office.wording import who
+from crewlet_tui.console.widgets.rows import Picker
+from crewlet_tui.wording import GLYPHS, joined, one_line
 from store.office import Item
 
 CARD = 5  # lines, with the gap below
@@ -118,6 +119,5 @@ class Column(Picker[tuple[Card, int]]):
     def _row(self, index: int) -> Strip:
         line = self._draw(self.rows[index], self.room)
         if self.has_class("-chosen") and 0 <= index - self.index < CARD and line:
-            margin = Content.styled("▎", "$primary" if self.has_focus else "$muted")
-            return self._strip(line, margin, "on $panel" * self.has_focus)
+            return self._under_cursor(line)
         return self._strip(line)

@@ -6,12 +6,13 @@ from typing import ClassVar, NamedTuple
 from textual.content import Content
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.history.rows import Picker
-from crewlet_tui.console.look import counted, one_line, short_path, spread
-from crewlet_tui.console.office import asking
+from crewlet_tui.console.look import short_path, spread, when
 from crewlet_tui.console.office.browser import Browser, needs_row
 from crewlet_tui.console.office.talk import Said, Talk
-from crewlet_tui.console.office.wording import joined, of_comment, when, who
+from crewlet_tui.console.office.wording import of_comment, who
+from crewlet_tui.console.widgets import asking
+from crewlet_tui.console.widgets.rows import Picker
+from crewlet_tui.wording import counted, joined, one_line
 from engine.core.errors import Refused
 from engine.core.events import Event, OrgReloaded
 from store.office import Comment, Page
@@ -58,20 +59,21 @@ class PagesPage(Browser[Listed]):
         super().__init__()
         self.list = Picker("Pages", _draw, lambda row: row.id, self.chose, id="list")
         self.talk = Talk()
-        self._wanted: str | None = None
         self._scanned = False
 
     def on_crew_event(self, event: Event) -> None:
         self._scanned &= not isinstance(event, OrgReloaded)
         super().on_crew_event(event)
 
+    async def _listed(self) -> list[Listed]:
+        return [Listed(*row) for row in await self.crew.store.rows(_LISTED)]
+
     async def load(self) -> None:
         org, pages = self.app.org, self.crew.office.pages
         if not self._scanned:
             self._scanned = True
             await pages.refresh()
-        wanted, self._wanted = self._wanted, None
-        self.list.show([Listed(*row) for row in await self.crew.store.rows(_LISTED)], wanted)
+        await self.list_rows(self._listed())
         self.sub_title = counted(len(self.list.rows), "page")
         if not self.list.current:
             self.list.say("No page yet. Press n to write one.")
@@ -94,7 +96,7 @@ class PagesPage(Browser[Listed]):
             return
 
         async def save(body: str) -> None:
-            self._wanted = (await self.crew.office.pages.write(title, body)).id
+            self.wanted = (await self.crew.office.pages.write(title, body)).id
             del self.app.main.drafts.texts["page title"]
             self.chose()
 
@@ -112,7 +114,7 @@ class PagesPage(Browser[Listed]):
             question = (
                 f"{who(now.author)} saved version {now.version} since you began. Replace it with yours?"
             )
-            if now.version != int(drafts[base]) and not await self.app.confirm(question):
+            if now.version != int(drafts[base]) and not await asking.confirm(self.app, question):
                 raise Refused(f"Not saved: version {now.version} stays.")
             await pages.save(page.id, now.version, body)
 
@@ -130,5 +132,5 @@ class PagesPage(Browser[Listed]):
 
     async def action_delete(self) -> None:
         row = self.selected
-        if await self.app.confirm(f"Delete the page “{row.title}”, with its earlier versions?"):
+        if await asking.confirm(self.app, f"Delete the page “{row.title}”, with its earlier versions?"):
             await self.crew.office.pages.delete(row.id)

@@ -6,15 +6,15 @@ from typing import Self
 
 from textual.content import Content
 
-from crewlet_tui.console.budget import bar, tokens
-from crewlet_tui.console.look import counted, one_line, spread
-from crewlet_tui.console.office.wording import joined, when
-from crewlet_tui.console.transcript.lines import labelled, plain, text_of
+from crewlet_tui.console.look import spread, when
+from crewlet_tui.console.text.lines import labelled, plain, text_of
+from crewlet_tui.console.widgets.gauge import bar
+from crewlet_tui.wording import counted, joined, one_line, tokens
 from engine.budget.meter import Gauge
 from engine.crew import Crew
 from engine.models.catalogue import needed_variables
 from engine.org.chart import Org, Seat
-from store.reports import Spend, _sums
+from store.reports import Spend, spend_by_model
 
 _PHASES = ("review", "subagent", "auxiliary", "judge", "sandbox")
 _LABEL = 9
@@ -31,7 +31,7 @@ class Profile:
     async def read(cls, crew: Crew, seat: Seat) -> Self:
         gauges = await crew.meter.gauges(None, [seat.handle])
         windows = [gauge for gauge in gauges if gauge.limit.unit == "tokens"]
-        return cls(crew.org, seat, windows, await _sums(crew.store, "model", "seat = ?", seat.handle))
+        return cls(crew.org, seat, windows, await spend_by_model(crew.store, seat.handle))
 
     @property
     def spend(self) -> Spend:

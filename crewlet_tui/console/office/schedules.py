@@ -7,15 +7,17 @@ from itertools import islice
 from cronsim import CronSim
 from textual.content import Content
 
-from crewlet_tui.console.history.rows import Picker
-from crewlet_tui.console.look import one_line, spread
+from crewlet_tui.console.look import mark, spread, toned
 from crewlet_tui.console.office.browser import Browser
 from crewlet_tui.console.office.talk import Said, Talk
-from crewlet_tui.console.office.wording import ending, joined, mark, of_mail, of_turn, spend_of, who
-from crewlet_tui.console.transcript.lines import Span
+from crewlet_tui.console.office.wording import ending, of_mail, of_turn, who
+from crewlet_tui.console.text.lines import Span
+from crewlet_tui.console.widgets.rows import Picker
+from crewlet_tui.wording import joined, one_line
 from engine.office.schedules import Armed
 from store.office import Mail
 from store.records import Setting, Turn
+from store.reports import spend_by_turn
 
 PAGE = 30
 _OF_SCHEDULE = "trigger = 'schedule' AND seat = ? AND thread = ?"
@@ -44,15 +46,13 @@ class SchedulesPage(Browser[Listed]):
         self.list = Picker(
             "Armed, soonest first", self._draw, lambda row: row.armed.key, self.chose, id="list"
         )
-        self.talk = Talk(moved=self._read_further_back)
-        self._limit, self._more = PAGE, False
+        self.talk = Talk(moved=self.read_further)
 
     async def load(self) -> None:
         self.list.show([Listed(one, await self._last(one)) for one in self.crew.office.armed()])
         self.sub_title = f"{len(self.list.rows)} armed · they fire only while the crew is up"
         if row := self.list.current:
             one = row.armed
-            self._limit = self._limit if one.key == self.talk.subject else PAGE
             self.talk.tell(one.key, joined(one.name, one.owner), await self._story(one))
         elif self.app.org.file.scheduling.enabled:
             self.list.say("Nothing is armed: the org file has no enabled schedule. Esc goes back.")
@@ -73,14 +73,15 @@ class SchedulesPage(Browser[Listed]):
         """Of several seats, one that did not finish speaks for all."""
         firings = await self._firings(one, 1)
         if not firings:
-            return "not fired yet", "$muted"
+            return "not fired yet", "muted"
         endings = [_ending(mail, turn) for mail, turn in firings]
         return next((span for span in endings if span != mark("done")), endings[0])
 
     async def _story(self, one: Armed) -> list[Said]:
-        org, firings = self.app.org, await self._firings(one, self._limit)
-        self._more = len(firings) >= self._limit
-        spent = await spend_of(self.crew.store, [turn for _, turn in firings if turn])
+        limit = PAGE * self.pages_of(one.key)
+        org, firings = self.app.org, await self._firings(one, limit)
+        self.more = len(firings) >= limit
+        spent = await spend_by_turn(self.crew.store, [turn for _, turn in firings if turn])
         later = [self._at(at + one.jitter) for at in islice(one.times(one.next_at), 2)]
         facts = {
             "When": f"{CronSim(one.cron, datetime.now(one.zone)).explain()} ({one.cron}, {one.zone})",
@@ -99,11 +100,6 @@ class SchedulesPage(Browser[Listed]):
             ),
         ]
 
-    def _read_further_back(self) -> None:
-        if self._more and self.talk.max_scroll_y - self.talk.scroll_offset.y < self.talk.size.height:
-            self._limit, self._more = self._limit + PAGE, False
-            self.reload(at_once=True)
-
     def _at(self, at: float) -> str:
         return f"{datetime.fromtimestamp(at, self.app.org.zone):%a %b %d %H:%M}"
 
@@ -114,7 +110,7 @@ class SchedulesPage(Browser[Listed]):
             (one_line(one.name), "bold"),
             f"  {' '.join(map(who, one.seats))}",
         )
-        return spread(left, Content.styled(*row.last), width)
+        return spread(left, toned([row.last]), width)
 
 
 def _ending(mail: Mail, turn: Turn | None) -> Span:

@@ -11,15 +11,16 @@ from textual.widgets import Static
 
 from crewlet_tui.console import places
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.history.flow import Flow
-from crewlet_tui.console.history.live import LivePage
-from crewlet_tui.console.history.reader import copy
-from crewlet_tui.console.look import one_line
-from crewlet_tui.console.office import asking, shelves
+from crewlet_tui.console.look import badge, mark, toned
+from crewlet_tui.console.office import shelves
 from crewlet_tui.console.office.profile import Profile
 from crewlet_tui.console.office.shelves import Row, Shelf
 from crewlet_tui.console.office.talk import Talk
-from crewlet_tui.console.office.wording import ending, joined, mark
+from crewlet_tui.console.office.wording import ending
+from crewlet_tui.console.widgets import asking
+from crewlet_tui.console.widgets.flow import Flow
+from crewlet_tui.console.widgets.page import LivePage
+from crewlet_tui.wording import joined, one_line
 from engine.core.events import Event, OrgReloaded
 from store.office import Mail, Memory
 from store.records import Charge, Setting, Turn
@@ -155,11 +156,11 @@ class SeatPage(LivePage):
         turns = [turn for turn in self.app.scene.turns.values() if turn.seat == self.handle]
         turn = min(turns, key=lambda turn: turn.status != "running", default=None)
         if _paused(self) and not (turn and turn.status == "running"):
-            return Content.assemble(mark("paused"), (" · p resumes it", "$muted"))
+            return toned([mark("paused"), (" · p resumes it", "muted")])
         if turn is None:
-            return Content.styled(*mark("idle", "a person" if _never_runs(self) else "idle"))
-        paused = (" · paused once this stops" * _paused(self), "$state-stopped")
-        return Content.assemble(ending(turn), paused, f" · {one_line(turn.title, 50)}")
+            return badge("idle", "a person" if _never_runs(self) else "idle")
+        paused = (" · paused once this stops" * _paused(self), "stopped")
+        return toned([ending(turn), paused, (f" · {one_line(turn.title, 50)}", "")])
 
     def choose(self, at: int) -> None:
         self.at = at % len(self._panes)
@@ -204,7 +205,7 @@ class SeatPage(LivePage):
 
     def action_copy(self) -> None:
         if entry := self.talk.current:
-            copy(self, entry.text)
+            self.app.copy(entry.text)
 
     async def action_message(self) -> None:
         if await asking.message(self.app, self.handle, "m"):
@@ -233,11 +234,13 @@ class SeatPage(LivePage):
             await asking.edit(self.app, f"memory {id}", "e", row.whole.text, lambda t: memory.edit(id, t))
 
     async def action_delete(self) -> None:
-        if (row := self.row) and await self.app.confirm(f"Delete this memory?\n{_gist(row)}"):
+        if (row := self.row) and await asking.confirm(self.app, f"Delete this memory?\n{_gist(row)}"):
             await self.crew.office.memory.delete(row.record.id)
 
     async def action_cancel(self) -> None:
-        if (row := self.row) and await self.app.confirm(f"Give up this {row.record.type}?\n{_gist(row)}"):
+        if (row := self.row) and await asking.confirm(
+            self.app, f"Give up this {row.record.type}?\n{_gist(row)}"
+        ):
             await self.crew.office.cancel(row.record.id)
 
 

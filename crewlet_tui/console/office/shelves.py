@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 from textual.content import Content
 
-from crewlet_tui.console.history.rows import Picker
-from crewlet_tui.console.look import GLYPHS, one_line, spread
+from crewlet_tui.console.look import spread, toned, when
 from crewlet_tui.console.office.talk import Said
-from crewlet_tui.console.office.wording import ending, joined, of_mail, of_turn, sender, spend_of, when
+from crewlet_tui.console.office.wording import ending, of_mail, of_turn, sender
+from crewlet_tui.console.widgets.rows import Picker
+from crewlet_tui.wording import GLYPHS, joined, one_line
 from engine.crew import Crew
 from store.office import Mail, Memory
 from store.records import Turn
+from store.reports import spend_by_turn
 
 PAGE = 100
 _KINDS = {"long": "diary", "short": "diary", "episode": "episode", "skill": "skill"}
@@ -84,12 +86,12 @@ def _draw(row: Row, width: int) -> Content:
 
 async def turns(crew: Crew, seat: str, limit: int) -> list[Row]:
     found = await crew.store.find(Turn, "seat = ?", seat, order="rowid DESC", limit=limit)
-    spent = await spend_of(crew.store, found)
+    spent = await spend_by_turn(crew.store, found)
 
     def row(turn: Turn) -> Row:
-        (state, style), spend = ending(turn), spent.get(turn.id)
+        (state, tone), spend = ending(turn), spent.get(turn.id)
         cause = f"run #{turn.run_id}" if turn.run_id else turn.trigger.replace("operator", "you")
-        line = Content.assemble((state[:2], style), (f"{cause:<10} ", "$muted"), one_line(turn.title))
+        line = toned([(state[:2], tone), (f"{cause:<10} ", "muted"), (one_line(turn.title), "")])
         facts = (("Task", turn.title), ("Woken by", cause), ("Item", turn.item))
         aside = f"{when(crew.org, turn.created_at)} {spend.text if spend else '':>6}"
         return Row(turn, line, aside, replace(of_turn(crew.org, turn, spend), facts=facts))

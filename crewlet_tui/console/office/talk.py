@@ -8,10 +8,10 @@ from textual import events
 from textual.content import Content
 from textual.strip import Strip
 
-from crewlet_tui.console.history.flow import Prose
-from crewlet_tui.console.look import one_line
-from crewlet_tui.console.transcript.lines import Line, Span, indent, labelled, plain, spread, wrap
-from crewlet_tui.console.transcript.markdown import markdown
+from crewlet_tui.console.text.lines import Line, Span, indent, labelled, plain, spread, wrap
+from crewlet_tui.console.text.markdown import markdown
+from crewlet_tui.console.widgets.flow import Prose
+from crewlet_tui.wording import one_line
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _lines(entry: Said, width: int) -> list[Line]:
     body = [line for name, value in facts for line in labelled((name.ljust(named), "muted"), value, room)]
     if entry.text.strip():
         body += [[]] * bool(body) + (markdown if entry.is_markdown else plain)(entry.text, room)
-    body += plain(entry.problem, room, "warning")
+    body += plain(entry.problem, room, "needs")
     heading = list(entry.heading)
     top = [spread(heading, [(entry.aside, "muted")], width)] if entry.aside else wrap(heading, width)
     return top + indent(body)
@@ -69,6 +69,11 @@ class Talk(Prose):
     @property
     def current(self) -> Said | None:
         return next((entry for entry in self.entries if entry.key == self._key), None)
+
+    @property
+    def near_the_oldest(self) -> bool:
+        top = self.scroll_offset.y
+        return (top if self._from_end else self.max_scroll_y - top) < self.size.height
 
     def tell(self, subject: object, title: str, entries: Sequence[Said]) -> None:
         self.border_title = Content(one_line(title))

@@ -7,15 +7,18 @@ from typing import ClassVar
 from textual.content import Content
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.history.rows import Picker
-from crewlet_tui.console.look import GLYPHS, counted, one_line, spread
-from crewlet_tui.console.office import asking
+from crewlet_tui.console.look import spread, when
 from crewlet_tui.console.office.browser import DIFF, Browser
 from crewlet_tui.console.office.talk import Said, Talk
-from crewlet_tui.console.office.wording import joined, of_mail, of_run, of_turn, spend_of, when, who
+from crewlet_tui.console.office.wording import of_mail, of_run, of_turn, who
+from crewlet_tui.console.widgets import asking
+from crewlet_tui.console.widgets.choosing import Choose, seat_choices
+from crewlet_tui.console.widgets.rows import Picker
+from crewlet_tui.wording import GLYPHS, counted, joined, one_line
 from engine.office.threads import OPERATOR_THREAD, Thread
 from store.office import Mail
 from store.records import Run, Turn
+from store.reports import spend_by_turn
 
 PAGE = 100
 _AMONG = "IN (SELECT value FROM json_each(?))"
@@ -49,31 +52,29 @@ class ThreadsPage(Browser[Thread]):
     def __init__(self, seat: str = "", thread: str = "") -> None:
         super().__init__()
         self.list = Picker("Threads", self._draw, lambda row: (row.seat, row.name), self.chose, id="list")
-        self.talk = Talk(from_end=True, moved=self._read_further_back)
-        self._wanted = (seat, thread) if seat else None
-        self._limit, self._more = PAGE, False
+        self.talk = Talk(from_end=True, moved=self.read_further)
+        self.wanted = (seat, thread) if seat else None
 
     async def load(self) -> None:
-        wanted, self._wanted = self._wanted, None
-        threads = await self.crew.office.threads.of()
-        self.list.show(threads, wanted)
+        await self.list_rows(self.crew.office.threads.of())
+        threads = self.list.rows
         waiting = sum(bool(thread.open) for thread in threads)
         self.sub_title = joined(counted(len(threads), "thread"), f"{waiting} open" * bool(waiting))
         if thread := self.list.current:
             key = thread.seat, thread.name
-            self._limit = self._limit if key == self.talk.subject else PAGE
             self.talk.tell(key, joined(who(thread.seat), _topic(thread.name)), await self._entries(thread))
-            self.talk.border_subtitle = "↑ for earlier messages" * self._more
+            self.talk.border_subtitle = "↑ for earlier messages" * self.more
         else:
             self.list.say("No seat has had a message yet. Press n to write one.")
             self.talk.say("Messages and replies, colleagues' questions and coding jobs will show here.")
 
     async def _entries(self, thread: Thread) -> list[Said]:
         org, store = self.app.org, self.crew.store
-        records = await self.crew.office.threads.read(thread.seat, thread.name, self._limit)
-        self._more = len(records) == self._limit
+        limit = PAGE * self.pages_of((thread.seat, thread.name))
+        records = await self.crew.office.threads.read(thread.seat, thread.name, limit)
+        self.more = len(records) == limit
         turns = [record for record in records if isinstance(record, Turn)]
-        ids, spent = json.dumps([turn.id for turn in turns]), await spend_of(store, turns)
+        ids, spent = json.dumps([turn.id for turn in turns]), await spend_by_turn(store, turns)
         mails = [record for record in records if isinstance(record, Mail)]
         mails += await store.find(Mail, f"trigger = 'ask' AND from_turn {_AMONG}", ids)
         runs = await store.find(Run, f"origin IN (SELECT id FROM tool_calls WHERE turn_id {_AMONG})", ids)
@@ -83,11 +84,6 @@ class ThreadsPage(Browser[Thread]):
             *((turn.ended_at or math.inf, of_turn(org, turn, spent.get(turn.id))) for turn in turns),
         ]
         return [entry for _, entry in sorted(timed, key=lambda pair: pair[0])]
-
-    def _read_further_back(self) -> None:
-        if self._more and self.talk.scroll_offset.y < self.talk.size.height:
-            self._limit, self._more = self._limit + PAGE, False
-            self.reload(at_once=True)
 
     def _draw(self, thread: Thread, width: int) -> Content:
         state = "stopped" if thread.seat in self.crew.office.paused else "working"
@@ -108,7 +104,7 @@ class ThreadsPage(Browser[Thread]):
 
     async def action_new(self) -> None:
         at = self.list.current.seat if self.list.current else self.app.org.lead.handle
-        seat = await asking.choose(self.app, "Message whom?", asking.seat_choices(self.app.org.agents), at)
+        seat = await self.app.push_screen_wait(Choose("Message whom?", seat_choices(self.app.org.agents), at))
         if seat and await asking.message(self.app, seat, "n"):
-            self._wanted = seat, OPERATOR_THREAD
+            self.wanted = seat, OPERATOR_THREAD
             self.chose()

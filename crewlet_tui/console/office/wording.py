@@ -1,18 +1,13 @@
 """The office's records, put in words."""
 
-import json
-from collections.abc import Sequence
-from datetime import datetime
-
-from crewlet_tui.console.look import GLYPHS, one_line, state_of
+from crewlet_tui.console.look import mark, when
 from crewlet_tui.console.office.talk import Said
-from crewlet_tui.console.transcript.lines import Span
-from crewlet_tui.export.wording import verification
+from crewlet_tui.console.text.lines import Span
+from crewlet_tui.wording import GLYPHS, joined, one_line, parked_for, verification
 from engine.org.chart import Org
-from store.database import Store
 from store.office import Comment, Mail
 from store.records import Run, Turn
-from store.reports import Spend, _sums
+from store.reports import Spend
 
 _SENT = {
     "operator": "wrote to",
@@ -23,30 +18,16 @@ _SENT = {
     "mention": "mentioned",
     "schedule": "woke",
 }
-_PARKED = {"approval": "waits for you", "budget": "out of budget", "job": "waits for its coding job"}
-
-
-def when(org: Org, at: float) -> str:
-    return f"{datetime.fromtimestamp(at, org.zone):%b %d %H:%M}"
 
 
 def who(handle: str) -> str:
     return one_line(f"@{handle}") if handle else "You"
 
 
-def joined(*parts: str) -> str:
-    return " · ".join(filter(None, parts))
-
-
-def mark(status: str, text: str = "") -> Span:
-    state = state_of(status)
-    return f"{GLYPHS[state]} {one_line(text or status)}", f"$state-{state}"
-
-
 def ending(turn: Turn) -> Span:
     """How a turn stands, or how it ended."""
     if turn.status == "parked":
-        return mark("parked", _PARKED.get(turn.parked_for, "paused"))
+        return mark("parked", parked_for(turn.parked_for))
     if turn.status == "done" and turn.outcome in ("blocked", "incomplete"):
         return mark("parked", turn.outcome)
     kind = f": {turn.error_kind.replace('_', ' ')}" * bool(turn.status == "failed" and turn.error_kind)
@@ -63,7 +44,7 @@ def of_mail(org: Org, mail: Mail) -> Said:
     if mail.status == "waiting":
         heading.append(mark("queued", "waiting"))
     elif mail.status == "taken" and mail.approval_id:
-        heading.append((f"{GLYPHS['needs']} needs you (a)", "$state-needs"))
+        heading.append((f"{GLYPHS['needs']} needs you (a)", "needs"))
     return Said(
         mail.id,
         tuple(heading),
@@ -114,9 +95,3 @@ def of_comment(org: Org, comment: Comment) -> Said:
         is_markdown=bool(comment.author),
         turn_id=comment.turn_id,
     )
-
-
-async def spend_of(store: Store, turns: Sequence[Turn]) -> dict[str, Spend]:
-    """By turn. One that has made no call is left out."""
-    where = "(run_id, turn_id) IN (SELECT run_id, id FROM turns WHERE id IN (SELECT value FROM json_each(?)))"
-    return await _sums(store, "turn_id", where, json.dumps([turn.id for turn in turns]))

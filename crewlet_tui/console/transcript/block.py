@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from crewlet_tui.console.transcript.lines import Line, indent, plain, spread
+from crewlet_tui.console.text.lines import Line, indent, plain, spread
 
 PART = 40_000  # characters that one unfolding shows
 Folds = dict[str, bool]  # what the operator has opened or closed, by key
@@ -41,7 +41,7 @@ def further_parts(owner: Block, text: str, folds: Folds, margin: int = 2) -> Ite
 
 
 def _part(width: int, text: str, start: int, open: bool, margin: int) -> list[Line]:
-    head = [arrow(open), (f"{len(text) - start:,} more characters", "accent")]
+    head = [arrow(open), (f"{len(text) - start:,} more characters", "primary")]
     hint = [] if open or width < 60 else [("Enter shows more · e opens it all", "muted")]
     body = plain(text[start : start + PART], width - margin) if open else []
     return indent([spread(head, hint, width - margin), *body], " " * margin)

@@ -1,14 +1,12 @@
 """How a tool call is drawn: one telling line, and under it the arguments, the diff and the result."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
-from crewlet_tui.console.look import counted
+from crewlet_tui.console.text.lines import Line, Span, clean, hang, indent, plain, shorten, spread, wrap
+from crewlet_tui.console.text.markdown import markdown
 from crewlet_tui.console.transcript.block import PART, arrow
-from crewlet_tui.console.transcript.lines import Line, Span, clean, hang, indent, plain, shorten, spread, wrap
-from crewlet_tui.console.transcript.markdown import markdown
-from crewlet_tui.export.wording import STATES, duration, headline
+from crewlet_tui.wording import arguments_of, counted, duration, flat, headline, sign
 from store.records import Json, ToolCall
 
 NARROW = 56  # below this width, a quick call's time gives way to its arguments
@@ -17,8 +15,8 @@ _TELLING = ("command", "pattern", "path", "url", "question", "query", "target", 
 _DECISIVE = ("outcome", "decision", "verdict")
 _PROSE = ("summary", "artifact", "notes", "result")  # they need no label
 _WORDS = {"self_iterate": "send back", "no_action": "no action"}
-_TODO = {"completed": ("✓ ", "success"), "in_progress": ("● ", "accent")}
-_DIFF = {"+": "success", "-": "error", "@": "muted", "\\": "muted"}
+_TODO = {"completed": ("✓ ", "done"), "in_progress": ("● ", "working")}
+_DIFF = {"+": "done", "-": "error", "@": "muted", "\\": "muted"}
 
 
 def is_submission(call: ToolCall) -> bool:
@@ -28,19 +26,19 @@ def is_submission(call: ToolCall) -> bool:
 def whole(call: ToolCall) -> str:
     """To copy or edit: a submission's document, an edit's diff, or else the result."""
     if is_submission(call):
-        arguments = _arguments(call)
+        arguments = arguments_of(call.arguments)
         return str(next(filter(None, map(arguments.get, ("artifact", *_PROSE))), call.arguments))
     return call.diff or call.result or call.arguments
 
 
 def draw_call(width: int, call: ToolCall, open: bool, glyph: Span, state: Span) -> list[Line]:
     """`glyph` and `state` stand in for the record's while the call has no result."""
-    arguments, room = _arguments(call), width - 7
+    arguments, room = arguments_of(call.arguments), width - 7
     failed = call.status in ("error", "denied", "interrupted")
     if not glyph[0]:
-        glyph = STATES[call.status]
+        glyph = sign(call.status)
         timed = duration(call.seconds) if call.started_at and (width >= NARROW or call.seconds >= 1) else ""
-        state = (call.status, "warning") if failed and call.status != "error" else (timed, "muted")
+        state = (call.status, "stopped") if failed and call.status != "error" else (timed, "muted")
     name = (f" {headline(call.name, 64)}  ", "bold error" if call.status == "error" else "bold")
     changes = _changes(call.diff)
     right = [*changes, *[("  ", "")] * bool(changes), state] if state[0] else changes
@@ -49,7 +47,7 @@ def draw_call(width: int, call: ToolCall, open: bool, glyph: Span, state: Span) 
         body = list(_unfolded(call, arguments, room))
     elif failed:
         said = [line for line in call.result[-2_000:].splitlines() if line.strip()]
-        body = plain("\n".join(said[-3:]), room, "error" if call.status == "error" else "warning")[-4:]
+        body = plain("\n".join(said[-3:]), room, "error" if call.status == "error" else "stopped")[-4:]
     else:
         body = _preview(call, arguments, room)
     return indent([head, *indent(body, "    ")], "   ")
@@ -76,19 +74,7 @@ def summary(name: str, arguments: Json) -> str:
             return (
                 _WORDS.get(value, value) if key in _DECISIVE and value in _WORDS else headline(value) + more
             )
-    return headline(" ".join(f"{key}={headline(_flat(value), 60)}" for key, value in arguments.items()))
-
-
-def _arguments(call: ToolCall) -> Json:
-    try:
-        arguments = json.loads(call.arguments or "{}")
-    except (ValueError, RecursionError):
-        arguments = None
-    return arguments if isinstance(arguments, dict) else {"arguments": call.arguments}
-
-
-def _flat(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return headline(" ".join(f"{key}={headline(flat(value), 60)}" for key, value in arguments.items()))
 
 
 def _hunks(diff: str) -> list[str]:
@@ -98,7 +84,7 @@ def _hunks(diff: str) -> list[str]:
 
 def _changes(diff: str) -> Line:
     marks = [line[:1] for line in _hunks(diff)]
-    return [(f"+{marks.count('+')}", "success"), (f" −{marks.count('-')}", "error")] if diff else []
+    return [(f"+{marks.count('+')}", "done"), (f" −{marks.count('-')}", "error")] if diff else []
 
 
 def _diff_line(line: str) -> Line:
@@ -165,7 +151,7 @@ def _field(key: str, value: Any, width: int, depth: int = 0) -> list[Line]:
         items = value.items() if isinstance(value, dict) else enumerate(value, 1)
         inner = (line for name, item in items for line in _field(str(name), item, width - 2, depth + 1))
         return [[label], *indent(inner)]
-    text = _flat(value)
+    text = flat(value)
     if "\n" in text:
         return [[label], *indent(plain(text, width - 2))]
     return wrap([label, (clean(text), "")], width)

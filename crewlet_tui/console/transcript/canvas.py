@@ -1,41 +1,19 @@
 """Lines on the screen: their colours, the cursor's mark and text selection. A frame costs only its lines."""
 
-from typing import ClassVar
-
 from rich.segment import Segment
-from rich.style import Style
-from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from crewlet_tui.console.transcript.lines import Line, cut, text_of
+from crewlet_tui.console.text.lines import Line, cut, text_of
+from crewlet_tui.console.widgets.painted import Painted
 
-_TONES = ("muted", "faint", "accent", "success", "warning", "error", "keyword", "string", "code", "cursor")
 
+class Canvas(Painted):
+    DEFAULT_CSS = "Canvas { overflow-x: hidden; scrollbar-gutter: stable; }"
 
-class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {f"tone--{tone}" for tone in _TONES}
-    DEFAULT_CSS = """
-    Canvas {
-        overflow-x: hidden;
-        scrollbar-gutter: stable;
-        & > .tone--muted { color: $muted; }
-        & > .tone--faint { color: $line; }
-        & > .tone--accent { color: $primary; }
-        & > .tone--success { color: $state-done; }
-        & > .tone--warning { color: $state-needs; }
-        & > .tone--error { color: $state-error; }
-        & > .tone--keyword { color: $state-thinking; }
-        & > .tone--string { color: $state-done; }
-        & > .tone--code { color: $state-working; }
-        & > .tone--cursor { background: $panel; }
-    }
-    """
-
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.lines: list[Line] = []
-        self._styles: dict[str, Style] = {}
 
     @property
     def lit(self) -> bool:
@@ -44,10 +22,6 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
     def _marked(self) -> range:
         """The lines that the cursor is on."""
         raise NotImplementedError
-
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._styles = {}
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
         spans = ((line, selection.get_span(y)) for y, line in enumerate(self.lines))
@@ -69,21 +43,9 @@ class Canvas(ScrollView, can_focus=True, inherit_bindings=False):
             start, end = _bounds(line, span)
             chosen = [(text, f"{tone} reverse") for text, tone in cut(line, start, end)]
             line = [*cut(line, 0, start), *chosen, *cut(line, end, len(text_of(line)))]
-        bar = Segment("▎" if y in marked else " ", self._style(("accent" if self.lit else "muted") + ground))
-        body = Strip([Segment(text, self._style(tone + ground)) for text, tone in line]).apply_offsets(0, y)
-        return Strip([bar, *body]).adjust_cell_length(width, self._style(ground))
-
-    def _style(self, tones: str) -> Style:
-        if tones not in self._styles:
-            style = self.rich_style
-            for tone in tones.split():
-                if tone not in _TONES:
-                    style += Style.parse(tone)
-                    continue
-                themed = self.get_component_rich_style(f"tone--{tone}")
-                style += Style(bgcolor=themed.bgcolor) if tone == "cursor" else Style(color=themed.color)
-            self._styles[tones] = style
-        return self._styles[tones]
+        bar = Segment("▎" if y in marked else " ", self.paint(("primary" if self.lit else "muted") + ground))
+        body = Strip([Segment(text, self.paint(tone + ground)) for text, tone in line]).apply_offsets(0, y)
+        return Strip([bar, *body]).adjust_cell_length(width, self.paint(ground))
 
 
 def _bounds(line: Line, span: tuple[int, int]) -> tuple[int, int]:

@@ -1,9 +1,6 @@
 """How everything in a turn but a tool call is drawn."""
 
-from crewlet_tui.console.look import counted
-from crewlet_tui.console.transcript.block import arrow
-from crewlet_tui.console.transcript.calls import NARROW
-from crewlet_tui.console.transcript.lines import (
+from crewlet_tui.console.text.lines import (
     Line,
     Span,
     hang,
@@ -15,8 +12,10 @@ from crewlet_tui.console.transcript.lines import (
     width_of,
     wrap,
 )
-from crewlet_tui.console.transcript.markdown import markdown
-from crewlet_tui.export.wording import STATES, duration, headline
+from crewlet_tui.console.text.markdown import markdown
+from crewlet_tui.console.transcript.block import arrow
+from crewlet_tui.console.transcript.calls import NARROW
+from crewlet_tui.wording import counted, duration, headline, sign
 from store.money import dollars
 from store.records import Note, Phase, Round, Turn
 
@@ -56,7 +55,7 @@ def draw_route(width: int, model: str, reason: str) -> list[Line]:
 def draw_phase(width: int, name: str, detail: str) -> list[Line]:
     return [
         [],
-        spread([("── ", "faint"), (name, "bold keyword")], [(detail, "muted")] * bool(detail), width, "─"),
+        spread([("── ", "line"), (name, "bold keyword")], [(detail, "muted")] * bool(detail), width, "─"),
     ]
 
 
@@ -71,10 +70,10 @@ def draw_round(
     live: bool,
 ) -> list[Line]:
     """The first line holds the number and the figures, and the start of the round if that fits."""
-    label = (f"{number:>3}  ", "bold accent" if live else "bold muted")
+    label = (f"{number:>3}  ", "bold primary" if live else "bold muted")
     room = width - len(label[0])
     measure = room - _FIGURES if width >= _ROOMY else room
-    body = [line for setback in setbacks for line in labelled(("↻ ", "warning"), setback, measure, "muted")]
+    body = [line for setback in setbacks for line in labelled(("↻ ", "needs"), setback, measure, "muted")]
     beside = room - width_of(right) - 2
     if reasoning.strip():
         gist = "" if open else f"  {headline(reasoning)}"
@@ -82,7 +81,7 @@ def draw_round(
         body[1:1] = indent(plain(reasoning, measure - 2, "muted italic") if open else [])
     if text.strip():
         body += markdown(text, measure)
-        body[-1] = [*body[-1], ("▌" * live, "accent")] if body else []
+        body[-1] = [*body[-1], ("▌" * live, "primary")] if body else []
     if body and width_of(body[0]) <= beside:
         return hang(label, [spread(body[0], right, room), *body[1:]])
     return hang(label, [spread([], right, room, "┄"), *body])
@@ -95,16 +94,16 @@ def draw_remark(width: int, glyph: Span, heading: str, text: str) -> list[Line]:
 
 def draw_note(width: int, note: Note) -> list[Line]:
     receipt = {
-        "queued": ("queued", "warning"),
-        "read": (f"read in round {note.round}", "success"),
+        "queued": ("queued", "needs"),
+        "read": (f"read in round {note.round}", "done"),
         "expired": ("expired unread", "error"),
     }[note.status]
     room = width - len(MARGIN)
-    lines = labelled(("You: ", "bold accent"), note.text, room, "accent")
+    lines = labelled(("You: ", "bold primary"), note.text, room, "primary")
     if width_of(lines[-1]) + len(receipt[0]) + 2 > room:
         lines.append([])
     lines[-1] = spread(lines[-1], [receipt], room)
-    return hang(("  ➜  ", "accent"), lines)
+    return hang(("  ➜  ", "primary"), lines)
 
 
 def draw_aside(width: int, phase: Phase, open: bool, glyph: Span, gist: str, right: str) -> list[Line]:
@@ -120,23 +119,23 @@ def draw_aside(width: int, phase: Phase, open: bool, glyph: Span, gist: str, rig
 
 def closing_remarks(phase: Phase) -> list[tuple[Span, str, str]]:
     """How one of a turn's own phases ended."""
-    remarks = [(("!", "warning"), _ENDINGS[phase.ending], "")] if phase.ending in _ENDINGS else []
+    remarks = [(("!", "needs"), _ENDINGS[phase.ending], "")] if phase.ending in _ENDINGS else []
     if phase.kind == "review" and phase.decision:
         notes = "" if phase.submission else phase.notes  # a submission has shown its own
         glyph, heading = {
-            "done": (STATES["done"], "The reviewer accepted the work"),
-            "failed": (STATES["failed"], "The reviewer failed the work"),
-        }.get(phase.decision, (("↩", "warning"), "The reviewer sent the work back"))
+            "done": (sign("done"), "The reviewer accepted the work"),
+            "failed": (sign("failed"), "The reviewer failed the work"),
+        }.get(phase.decision, (("↩", "needs"), "The reviewer sent the work back"))
         remarks.append((glyph, heading, notes))
     return remarks
 
 
 def draw_ending(width: int, turn: Turn, rounds: int) -> list[Line]:
-    glyph, tone = STATES[turn.status]
+    glyph, tone = sign(turn.status)
     why = turn.error_kind or turn.parked_for or turn.outcome.replace("_", " ") * (turn.status == "done")
     why = why or "waiting for its seat" * (turn.status == "queued")
     if turn.status == "done" and turn.outcome in ("blocked", "incomplete"):
-        glyph, tone = "!", "warning"
+        glyph, tone = "!", "needs"
     facts = [counted(rounds, "round"), duration(turn.worked_seconds)] if turn.ended_at else []
     head = [
         (turn.status.capitalize(), f"bold {tone}"),

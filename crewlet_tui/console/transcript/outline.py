@@ -7,24 +7,23 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from crewlet_tui.console.look import counted
+from crewlet_tui.console.text.lines import Line, Span
 from crewlet_tui.console.transcript import calls, entries
 from crewlet_tui.console.transcript.block import Block, Folds, further_parts
-from crewlet_tui.console.transcript.lines import Line, Span
 from crewlet_tui.console.transcript.live import Stream
 from crewlet_tui.console.transcript.transcript import Transcript
-from crewlet_tui.export.wording import STATES, duration
+from crewlet_tui.wording import counted, duration, sign
 from store.records import Message, Phase, ToolCall
 
 EARLIER, LATER = "earlier", "later"  # what the keys of the window's two edges begin with
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _NOTHING = ("", "")
 _MESSAGES = {
-    "corrective": ("Corrective", "warning"),
-    "repetition": ("Corrective for repeating", "warning"),
-    "extension": ("More rounds", "accent"),
-    "reopening": ("Context full: a fresh conversation", "warning"),
-    "note": ("Your earlier note", "accent"),
+    "corrective": ("Corrective", "needs"),
+    "repetition": ("Corrective for repeating", "needs"),
+    "extension": ("More rounds", "primary"),
+    "reopening": ("Context full: a fresh conversation", "needs"),
+    "note": ("Your earlier note", "primary"),
 }
 
 
@@ -61,7 +60,7 @@ class Outline:
                 yield Block(note.id, entries.draw_note, (note,), source=partial(str, note.text))
         for ask in record.asks.values():
             if ask.kind == "spend":
-                yield Block(ask.id, entries.draw_remark, (("◆", "warning"), "Needs you", ask.subject))
+                yield Block(ask.id, entries.draw_remark, (("◆", "needs"), "Needs you", ask.subject))
         if turn.status != "running":
             said = partial(str, turn.error or turn.artifact)
             yield Block("gap", entries.draw_text, ("",), stop=False)
@@ -88,7 +87,7 @@ class Outline:
         # The executor's phase holds the last word, which is the engine's wherever it is not the reviewer's.
         sent_back = work and work.decision == "self_iterate" and phase is (review or work)
         if work and sent_back and (review is None or review.decision == "done"):
-            remarks.append((("↩", "warning"), "The engine sent the work back", work.notes))
+            remarks.append((("↩", "needs"), "The engine sent the work back", work.notes))
         for at, remark in enumerate(remarks):
             key = f"{phase.id}.{self.record.counts[phase.id]}.end{at}"
             yield Block(key, entries.draw_remark, remark, phase_id=phase.id, source=partial(str, phase.notes))
@@ -136,7 +135,7 @@ class Outline:
         yield _block(phase, key, entries.draw_round, facts, said, open if reasoning.strip() else None)
         if round and round.discarded:
             remark = (
-                STATES["error"],
+                sign("error"),
                 f"This reply did not finish ({round.stop}), so none of its calls ran",
                 "",
             )
@@ -146,13 +145,13 @@ class Outline:
         if stream.activity.state == "thinking":
             return [self._spinner(), (f" {self._elapsed(stream)}", "muted")]
         if not stream.activity.until:
-            return [("waiting", "warning")]
+            return [("waiting", "needs")]
         self.moving = True
-        return [(f"retry in {_whole(math.ceil(stream.activity.until - self.now))}", "warning")]
+        return [(f"retry in {_whole(math.ceil(stream.activity.until - self.now))}", "needs")]
 
     def _spinner(self) -> Span:
         self.moving = True
-        return _SPINNER[int(self.now * 6) % len(_SPINNER)], "accent"
+        return _SPINNER[int(self.now * 6) % len(_SPINNER)], "primary"
 
     def _elapsed(self, stream: Stream) -> str:
         return _whole(int(self.now - stream.since))
@@ -175,15 +174,15 @@ class Outline:
         if call.status not in ("pending", "running"):
             return _NOTHING, _NOTHING
         if call.id in self.record.asks:
-            return ("◆", "warning"), ("needs you", "warning")
+            return ("◆", "needs"), ("needs you", "needs")
         stream = self.streams.get(phase.id)
         if stream and stream.activity.call_id == call.id:
             return self._spinner(), (self._elapsed(stream), "muted")
         if self.turn.status == "running" and phase.status == "open":
-            return STATES[call.status], _NOTHING
+            return sign(call.status), _NOTHING
         if call.status == "running":
-            return STATES["interrupted"], ("interrupted", "warning")
-        return STATES["pending"], ("not run", "muted")
+            return sign("interrupted"), ("interrupted", "stopped")
+        return sign("pending"), ("not run", "muted")
 
     def _aside(self, phase: Phase) -> Iterator[Block]:
         count, stream = self.record.counts[phase.id], self.streams.get(phase.id)
@@ -191,13 +190,13 @@ class Outline:
         gist = phase.error or (last.text if last else "")
         if phase.status != "open":
             whole = phase.status == "done" and (phase.kind != "worker" or phase.ending == "submitted")
-            glyph = STATES["done" if whole else "failed"]
+            glyph = sign("done" if whole else "failed")
             gist = str(next(iter(phase.submission.values()), gist)) if whole else phase.error or "no result"
         elif self.turn.status == "running":
-            glyph = self._spinner() if stream else STATES["running"]
+            glyph = self._spinner() if stream else sign("running")
             gist = (stream.said("text") or stream.activity.text) if stream else gist
         else:
-            glyph, gist = STATES["interrupted"], phase.ending or "interrupted"
+            glyph, gist = sign("interrupted"), phase.ending or "interrupted"
         right = counted(count, "round")
         if phase.decision:
             right = "more rounds" if phase.decision == "extend" else "no more rounds"

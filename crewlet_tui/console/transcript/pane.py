@@ -6,7 +6,6 @@ from textual.content import Content
 from textual.message import Message
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.look import one_line
 from crewlet_tui.console.transcript import entries
 from crewlet_tui.console.transcript.block import Block
 from crewlet_tui.console.transcript.live import Streams
@@ -14,6 +13,7 @@ from crewlet_tui.console.transcript.outline import EARLIER, LATER, Outline
 from crewlet_tui.console.transcript.transcript import Transcript
 from crewlet_tui.console.transcript.view import BlockView
 from crewlet_tui.console.wired import console_of
+from crewlet_tui.wording import joined, one_line
 from engine.core.events import Event
 from store.errors import StoreError
 from store.records import Phase, Turn
@@ -31,8 +31,8 @@ class TurnPane(BlockView):
     class Followed(Message):
         """The operator has come back to the end."""
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.turn_id = ""
         self.transcript: Transcript | None = None
         self._streams = Streams()
@@ -155,7 +155,7 @@ class TurnPane(BlockView):
                 (name, progress, cost),
             ]
             forms.append((name.partition(" ")[0][:12], progress, cost))
-            titles = ["2 " + " · ".join(filter(None, form)) for form in forms]
+            titles = ["2 " + joined(*form) for form in forms]
             title = next((title for title in titles if Content(title).cell_length <= room), titles[-1])
         live = self.transcript and self.transcript.turn.status == "running"
         hint = "End follows again" if live and not self.following else ""

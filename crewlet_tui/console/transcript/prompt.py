@@ -5,12 +5,12 @@ from functools import partial
 
 from textual.app import ComposeResult
 
-from crewlet_tui.console.look import counted, one_line
-from crewlet_tui.console.page import Page
+from crewlet_tui.console.text.lines import Line, indent, plain, spread
 from crewlet_tui.console.transcript import entries
 from crewlet_tui.console.transcript.block import PART, Block, arrow, further_parts
-from crewlet_tui.console.transcript.lines import Line, indent, plain, spread
 from crewlet_tui.console.transcript.view import BlockView
+from crewlet_tui.console.widgets.page import Page
+from crewlet_tui.wording import counted, one_line
 from store.records import Json, Message, Phase
 
 Sections = list[tuple[str, str]]  # title and text
@@ -35,14 +35,14 @@ def _draw_section(width: int, title: str, text: str, largest: int, open: bool) -
     size = len(text.encode())
     bar = "▬" * max(1, round(_BAR * size / largest))
     head = spread(
-        [arrow(open), (one_line(title), "bold")], [(bar, "faint"), (f"{size:>9,}      ", "muted")], width
+        [arrow(open), (one_line(title), "bold")], [(bar, "line"), (f"{size:>9,}      ", "muted")], width
     )
     return [head, *indent(plain(text[:PART], width - 4) if open else [], "  │ ")]
 
 
 class PromptView(BlockView):
     def __init__(self) -> None:
-        super().__init__(classes="pane")
+        super().__init__()
         self.parts: list[tuple[str, Sections]] = []
         self.remark = ""
 

@@ -10,13 +10,13 @@ from textual.app import ComposeResult
 from textual.widgets import Input
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.look import counted, one_line
-from crewlet_tui.console.page import Page
+from crewlet_tui.console.text.lines import Line, indent, shorten, spread, wrap
 from crewlet_tui.console.transcript import entries
 from crewlet_tui.console.transcript.block import Block
-from crewlet_tui.console.transcript.lines import Line, indent, shorten, spread, wrap
 from crewlet_tui.console.transcript.view import BlockView
+from crewlet_tui.console.widgets.page import Page
 from crewlet_tui.console.wired import console_of
+from crewlet_tui.wording import counted, joined, one_line
 from store.errors import StoreError
 from store.search import Hit, search, words_of
 
@@ -34,12 +34,12 @@ def _draw_hit(width: int, hit: Hit, words: list[str]) -> list[Line]:
     ]
     head = [
         (f"{hit.kind.replace('_', ' '):<10} ", "bold keyword"),
-        (one_line(" · ".join(filter(None, place))), "muted"),
+        (one_line(joined(*place)), "muted"),
     ]
     when = time.strftime("%d %b %H:%M", time.localtime(hit.at))
     pieces = re.split(f"({'|'.join(map(re.escape, words))})", one_line(hit.snippet), flags=re.IGNORECASE)
     first, *rest = wrap(
-        [(piece, "bold underline warning" * (at % 2)) for at, piece in enumerate(pieces)], width - 2
+        [(piece, "bold underline needs" * (at % 2)) for at, piece in enumerate(pieces)], width - 2
     )
     second = [shorten([span for line in rest for span in (*line, (" ", ""))], width - 2)] * bool(rest)
     return [spread(head, [(when, "muted")], width), *indent([first, *second]), []]
@@ -49,7 +49,7 @@ class Results(BlockView, can_focus=False):
     """The keys stay with the text box, so the cursor is always lit."""
 
     def __init__(self) -> None:
-        super().__init__(classes="pane")
+        super().__init__()
         self.hits: dict[str, Hit] = {}
         self.words: list[str] = []
         self.remark = HINT

@@ -10,11 +10,10 @@ from textual import events, work
 from textual.geometry import Size
 
 from crewlet_tui.console.actions import Action
+from crewlet_tui.console.text.lines import Line, indent
 from crewlet_tui.console.transcript.block import Block, Folds
 from crewlet_tui.console.transcript.canvas import Canvas
-from crewlet_tui.console.transcript.lines import Line, indent
 from crewlet_tui.console.wired import console_of
-from crewlet_tui.literal import literal
 
 REPAINT_SECONDS = 0.15
 NEST = "     ┊ "
@@ -43,8 +42,8 @@ class BlockView(Canvas):
         Action("end", "last", "Go to the end, and follow it", footer=False),
     )
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self.blocks: list[Block] = []
         self.folds: Folds = {}
         self.cursor = ""  # a block's key. Without one, the view keeps to its end
@@ -219,8 +218,7 @@ class BlockView(Canvas):
 
     def action_copy(self) -> None:
         if text := self.screen.get_selected_text() or (self.current.source() if self.current else ""):
-            self.app.copy_to_clipboard(literal(text))
-            self.notify(f"Copied {len(text):,} characters.", timeout=2)
+            console_of(self).copy(text)
 
     async def action_edit(self) -> None:
         if block := self.current:

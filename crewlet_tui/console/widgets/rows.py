@@ -83,6 +83,10 @@ class Rows(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
             self._strips[key] = self._strip(self._draw(self.rows[index], self.room))
         return self._strips[key]
 
+    def _under_cursor(self, line: Content) -> Strip:
+        margin = Content.styled("▎", "$primary" if self.has_focus else "$muted")
+        return self._strip(line, margin, "on $panel" * self.has_focus)
+
     def _strip(self, line: Content, margin: Content | str = " ", ground: str = "") -> Strip:
         whole = Content.assemble(margin, line.truncate(self.room, ellipsis=True, pad=True), " ")
         width = self.room + 2
@@ -141,6 +145,4 @@ class Picker(Rows[T]):
     def _row(self, index: int) -> Strip:
         if index != self.index:
             return super()._row(index)
-        margin = Content.styled("▎", "$primary" if self.has_focus else "$muted")
-        ground = "on $panel" * self.has_focus
-        return self._strip(self._draw(self.rows[index], self.room), margin, ground)
+        return self._under_cursor(self._draw(self.rows[index], self.room))

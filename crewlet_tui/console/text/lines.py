@@ -74,7 +74,7 @@ def spread(left: Line, right: Line, width: int, fill: str = " ") -> Line:
         return left
     gap = width - width_of(left) - width_of(right)
     before, after = " " * bool(left), " " * bool(right)
-    return [*left, (before + fill * (gap - len(before + after)) + after, "faint"), *right]
+    return [*left, (before + fill * (gap - len(before + after)) + after, "line"), *right]
 
 
 def hang(first: Span, lines: list[Line]) -> list[Line]:
@@ -84,7 +84,7 @@ def hang(first: Span, lines: list[Line]) -> list[Line]:
 
 
 def indent(lines: Iterable[Line], margin: str = "  ") -> list[Line]:
-    return [[(margin, "faint"), *line] for line in lines]
+    return [[(margin, "line"), *line] for line in lines]
 
 
 def labelled(label: Span, text: str, width: int, tone: str = "") -> list[Line]:

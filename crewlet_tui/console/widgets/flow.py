@@ -5,22 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from textual import work
 from textual.content import Content
 
-from crewlet_tui.console.history.rows import Rows, T
-from crewlet_tui.console.transcript.lines import Line, plain
-from crewlet_tui.console.transcript.markdown import markdown
-
-_TONES = {
-    "muted": "$muted",
-    "faint": "$line",
-    "keyword": "$primary",
-    "code": "$secondary",
-    "string": "$state-thinking",
-    "success": "$state-done",
-    "warning": "$state-needs",
-    "error": "$state-error",
-}
+from crewlet_tui.console.look import toned
+from crewlet_tui.console.text.lines import Line, plain
+from crewlet_tui.console.text.markdown import markdown
+from crewlet_tui.console.widgets.rows import Rows, T
 
 
 class Flow(Rows[T]):
@@ -41,8 +32,9 @@ class Flow(Rows[T]):
     def on_resize(self) -> None:
         if not self._laying:
             self._laying = True
-            self.run_worker(self._catch_up)  # type: ignore[arg-type]
+            self._catch_up()
 
+    @work
     async def _catch_up(self) -> None:
         """One layout at a time, so that a held key or a dragged window never queues work."""
         while (
@@ -67,7 +59,7 @@ class Part:
 
 class Prose(Flow[Line]):
     def __init__(self, title: str, *, id: str | None = None) -> None:
-        super().__init__(title, _draw, id=id)
+        super().__init__(title, lambda line, _: toned(line), id=id)
         self.parts: Sequence[Part] = ()
 
     def read(self, parts: Sequence[Part]) -> None:
@@ -85,9 +77,3 @@ def _lines(parts: Sequence[Part], width: int) -> list[Line]:
                 markdown(part.text, width) if part.kind == "markdown" else plain(part.text, width, part.tone)
             )
     return lines or [[("There is no text here.", "muted")]]
-
-
-def _draw(line: Line, width: int) -> Content:
-    return Content.assemble(
-        *((text, " ".join(_TONES.get(t, t) for t in tones.split())) for text, tones in line)
-    )

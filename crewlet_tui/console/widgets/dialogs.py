@@ -10,10 +10,10 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.footer import Footer
-from crewlet_tui.console.look import one_line
-from crewlet_tui.console.textbox import TextBox
+from crewlet_tui.console.widgets.footer import Footer
+from crewlet_tui.console.wired import console_of
 from crewlet_tui.literal import literal
+from crewlet_tui.wording import one_line
 from engine.core.errors import Refused
 
 T = TypeVar("T")
@@ -62,18 +62,34 @@ class Confirm(Dialog[bool]):
 
 
 class AskText(Dialog[str | None]):
+    """With `draft`, what is written stays the draft of that kind until `Drafts.sending` takes it."""
+
     DEFAULT_CSS = "AskText .detail { margin-bottom: 1; max-height: 8; color: $muted; }"
     ACTIONS: ClassVar[tuple[Action, ...]] = (
         Action("enter", "accept", "Accept the text"),
+        Action("escape", "keep draft", "Close, and keep the draft", hidden=lambda dialog: not dialog.draft),
         Action("escape", "cancel", "Leave without it", run=lambda dialog: dialog.close(None)),
     )
 
     def __init__(
-        self, title: str, text: str, placeholder: str, detail: str, check: Callable[[str], object]
+        self,
+        title: str,
+        text: str = "",
+        *,
+        placeholder: str = "",
+        detail: str = "",
+        check: Callable[[str], object] = str,  # if it raises Refused, the dialog shows why and stays open
+        draft: str = "",
+        selected: bool = False,  # so that a figure is typed over
     ) -> None:
+        from crewlet_tui.console.widgets.textbox import TextBox  # not needed for the first frame
+
         super().__init__()
-        self._heading, self._detail, self._check = title, detail, check
-        self._box = TextBox(text, one_line(placeholder))
+        app = console_of(self)
+        self._heading, self._detail, self._check, self._selected = title, detail, check, selected
+        self.draft, self._drafts = draft, app.main.drafts.texts
+        self._box = TextBox(self._drafts.get(draft, text), one_line(placeholder))
+        self._box.names = list(app.org.seats) if draft else ()
         self._problem = Static(classes="problem")
         self._problem.display = False
 
@@ -82,12 +98,21 @@ class AskText(Dialog[str | None]):
             if self._detail:
                 yield Static(Content(literal(self._detail)), classes="detail")
             yield self._box
+            yield self._box.menu
             yield self._problem
 
     def on_mount(self) -> None:
         self.set_focus(self._box)
-        if "\n" not in self._box.text and len(self._box.text) < 12:  # a figure is typed over, prose is edited
+        if self._selected:
             self._box.select_all()
+
+    def close(self, result: str | None) -> None:
+        if self.draft:
+            self._drafts[self.draft] = self._box.text
+        super().close(result)
+
+    def action_keep_draft(self) -> None:
+        self.close(None)
 
     def action_accept(self) -> None:
         try:

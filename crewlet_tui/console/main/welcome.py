@@ -3,8 +3,8 @@
 from textual.content import Content
 from textual.widgets import Static
 
-from crewlet_tui.console.look import one_line
 from crewlet_tui.console.wired import console_of
+from crewlet_tui.wording import one_line
 from engine.models.catalogue import needed_variables
 
 

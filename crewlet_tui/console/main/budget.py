@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 from textual.widget import Widget
 
-from crewlet_tui.console.look import counted, one_line
+from crewlet_tui.console.widgets.gauge import bar
 from crewlet_tui.console.wired import console_of
+from crewlet_tui.wording import counted, joined, one_line, tokens
 from engine.core.events import Event, OrgReloaded
 from store.money import dollars, nanos
 from store.records import Charge, Run
@@ -20,29 +21,6 @@ if TYPE_CHECKING:
 _SPARKS = "▁▂▃▄▅▆▇█"
 _BUCKETS, _BUCKET_SECONDS = 12, 10
 _Row = tuple[str, int, int, int, int, str]  # name, spent, reserved, soft mark, limit, figures
-
-
-def bar(spent: int, reserved: int, soft: int, cap: int, width: int) -> Content:
-    """Any spend at all shows, and the bar is full only at the limit."""
-
-    def cells(amount: int) -> int:
-        return width if amount >= cap else max(amount > 0, min(width - 1, round(amount * width / cap)))
-
-    full, held = cells(spent), cells(spent + reserved)
-    ink = "$state-error" if spent >= 0.9 * cap else "$state-needs" if 0 < soft <= spent else "$state-done"
-    parts = (
-        [("█", ink)] * full + [("▒", "$state-working")] * (held - full) + [("░", "$line")] * (width - held)
-    )
-    if 0 < soft < cap and width > 2:
-        parts[min(width - 1, soft * width // cap)] = ("┊", "bold $state-needs")
-    return Content.assemble(*parts).simplify()
-
-
-def tokens(amount: int) -> str:
-    size, suffix = next(
-        ((n, s) for n, s in ((10**9, "B"), (10**6, "M"), (10**3, "k")) if amount >= n), (1, "")
-    )
-    return f"{amount / size:.1f}".removesuffix(".0") + suffix
 
 
 class Budget(Widget, can_focus=True):
@@ -160,7 +138,7 @@ class Budget(Widget, can_focus=True):
             return Content()
         estimated = f"~ {counted(gauge.tally.estimated, 'call')} estimated" * bool(gauge.tally.estimated)
         unpriced = f"{tokens(gauge.tally.unpriced)} tokens unpriced" * bool(gauge.tally.unpriced)
-        return Content.styled(" · ".join(filter(None, [estimated, unpriced])), "$state-needs")
+        return Content.styled(joined(estimated, unpriced), "$state-needs")
 
     def _armed(self) -> Content:
         app = console_of(self)

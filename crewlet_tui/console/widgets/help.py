@@ -13,7 +13,8 @@ from textual.widgets import Static
 
 from crewlet_tui.console import look
 from crewlet_tui.console.actions import Action, offers
-from crewlet_tui.console.dialogs import Dialog
+from crewlet_tui.console.widgets.dialogs import Dialog
+from crewlet_tui.wording import GLYPHS, one_line
 
 _WORDS = {"needs": "needs you"}
 _HEADINGS = ("This screen", "This pane", "Everywhere")
@@ -33,7 +34,7 @@ class Help(Dialog[None]):
         self._rows = sorted(((place, o.action, o.obstacle) for place, o in places), key=lambda row: row[0])
 
     def compose(self) -> ComposeResult:
-        legend = (Content.styled(f"{g} {_WORDS.get(s, s)}", f"$state-{s}") for s, g in look.GLYPHS.items())
+        legend = (Content.styled(f"{g} {_WORDS.get(s, s)}", f"$state-{s}") for s, g in GLYPHS.items())
         muted, primary = look.style(self.app, "muted"), look.style(self.app, "primary")
         table = Table.grid(padding=(0, 2))
         table.add_column(justify="right", no_wrap=True, style=primary)
@@ -41,7 +42,7 @@ class Help(Dialog[None]):
             table.add_row("", Text(f"\n{_HEADINGS[place]}", "bold"))
             for _, action, obstacle in rows:
                 help = Text(action.help.replace("`", ""))
-                help.append(f"\nNot now: {look.one_line(obstacle)}" * bool(obstacle), muted)
+                help.append(f"\nNot now: {one_line(obstacle)}" * bool(obstacle), muted)
                 table.add_row(Text(" ".join(action.shown_keys[:2]), "bold"), help)
         with VerticalScroll(classes="frame") as frame:
             frame.border_title = "Keys"

@@ -1,19 +1,27 @@
 """What the operator can answer to each kind of thing that needs them."""
 
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from crewlet_tui.console import commands, money
+from crewlet_tui.console import commands
 from crewlet_tui.console.actions import Action
 from crewlet_tui.console.scene import Need
-from engine.core.errors import Refused
+from crewlet_tui.console.widgets import asking
+from crewlet_tui.console.widgets.dialogs import AskText
 from store.records import Approval, Run
 
 if TYPE_CHECKING:
     from crewlet_tui.console.app import Console
-    from crewlet_tui.console.needs import NeedsPane
 
 _PERMISSIONS = ("shell", "mcp", "network")
+
+
+class _Queue(Protocol):
+    @property
+    def current(self) -> Need | None: ...
+
+    @property
+    def read_whole(self) -> bool: ...
 
 
 def kind_of(need: Need) -> str:
@@ -29,59 +37,40 @@ async def _always(app: "Console", ask: Approval) -> None:
 
 
 async def _no(app: "Console", ask: Approval) -> None:
-    note = await app.ask_text(
-        "No", detail=ask.subject, placeholder="A note for the seat, if you like. Enter sends."
+    note = await app.push_screen_wait(
+        AskText("No", detail=ask.subject, placeholder="A note for the seat, if you like. Enter sends.")
     )
     if note is not None:
         await app.crew.answer(ask.id, yes=False, text=note.strip())
 
 
 async def _stop(app: "Console", ask: Approval) -> None:
-    if await app.confirm(f"Stop spending, and cancel run #{ask.run_id}? Its work so far is kept."):
+    if await asking.confirm(app, f"Stop spending, and cancel run #{ask.run_id}? Its work so far is kept."):
         await app.crew.answer(ask.id, yes=False)
 
 
 async def _yes_with_limit(app: "Console", ask: Approval) -> None:
-    if budget := await money.ask_limit(app, await app.crew.runs.get(ask.run_id), higher=False):
+    if budget := await commands.ask_limit(app, await app.crew.runs.get(ask.run_id)):
         await app.crew.answer(ask.id, yes=True, budget=budget)
 
 
-async def _written(app: "Console", title: str, ask: Approval) -> str | None:
-    """The text stays a draft, so that a refusal does not lose it."""
-
-    def check(text: str) -> None:
-        if not text.strip():
-            raise Refused("Write something, or press Esc.")
-
-    drafts = app.main.drafts.texts
-    if text := await app.ask_text(title, drafts.get(ask.key, ""), detail=ask.subject, check=check):
-        drafts[ask.key] = text
-    return text
-
-
 async def _answer(app: "Console", ask: Approval) -> None:
-    if text := await _written(app, "Your answer", ask):
+    async def send(text: str) -> None:
         await app.crew.answer(ask.id, yes=True, text=text.strip())
+
+    await asking.write(app, ask.key, "a, then r", "Your answer", ask.subject, send)
 
 
 async def _reply(app: "Console", ask: Approval) -> None:
-    if text := await _written(app, f"Reply to @{ask.seat}", ask):
+    async def send(text: str) -> None:
         await app.crew.send(ask.seat, text)
         await app.crew.answer(ask.id, yes=True, text=text.strip())
 
-
-async def _resume(app: "Console", run: Run) -> None:
-    app.resume_run(run.id)
-
-
-async def _resume_with_limit(app: "Console", run: Run) -> None:
-    if budget := await money.ask_limit(app, run, higher=False):
-        await app.crew.resume(run.id, budget)
-        app.show_run(run.id)
+    await asking.write(app, ask.key, "a, then r", f"Reply to @{ask.seat}", ask.subject, send)
 
 
 async def _edit(app: "Console", run: Run) -> None:
-    await commands.edit_artifact(app, run)
+    await commands.edit_artifact(app, await app.crew.results.artifact(run))
     app.main.focus_requests(run.id)
 
 
@@ -94,7 +83,7 @@ def _offer(
     *,
     grants: bool = False,
 ) -> Action:
-    def hidden(pane: "NeedsPane") -> bool:
+    def hidden(pane: _Queue) -> bool:
         need = pane.current
         return (
             need is None
@@ -102,7 +91,7 @@ def _offer(
             or (answer is _always and not getattr(need, "like", ""))
         )
 
-    def unread(pane: "NeedsPane") -> str:
+    def unread(pane: _Queue) -> str:
         return "" if pane.read_whole or not grants else "Read all of it first: Space shows more."
 
     return Action(key, name, help, unread, lambda pane: pane.answer(answer), hidden=hidden)
@@ -127,8 +116,8 @@ ACTIONS = (
     _offer("n", "stop", "Refuse more spend, which cancels the run", ("spend",), _stop),
     _offer("y", "dismiss", "Dismiss a message", ("message",), _yes),
     _offer("r,enter", "reply", "Reply to a message", ("message",), _reply),
-    _offer("y", "resume", "Resume a paused run", ("paused", "until"), _resume, grants=True),
+    _offer("y", "resume", "Resume a paused run", ("paused", "until"), commands.resume, grants=True),
     _offer("e", "edit", "Edit what the run made before it stopped for you", ("until",), _edit),
-    _offer("+", "new limit", "Resume it with a new limit", ("paused",), _resume_with_limit),
+    _offer("+", "new limit", "Resume it with a new limit", ("paused",), commands.resume_with_limit),
     _offer("n", "cancel", "Cancel a paused run", ("paused", "until"), commands.cancel_run),
 )

@@ -10,7 +10,7 @@ from store.errors import StoreError
 
 if TYPE_CHECKING:
     from crewlet_tui.console.app import Console
-    from crewlet_tui.console.textbox import TextBox
+    from crewlet_tui.console.widgets.textbox import TextBox
     from engine.runs.options import Options
 
 _STORED = {"brief": "SELECT brief FROM runs", "steer": "SELECT text FROM notes"}

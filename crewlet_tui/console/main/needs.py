@@ -12,12 +12,13 @@ from textual import events
 from textual.content import Content
 from textual.widget import Widget
 
-from crewlet_tui.console import answers
 from crewlet_tui.console.actions import Action, offers_of
-from crewlet_tui.console.look import GLYPHS, badge, counted, one_line, spread
+from crewlet_tui.console.look import badge, spread
+from crewlet_tui.console.main import answers
 from crewlet_tui.console.scene import Need
 from crewlet_tui.console.wired import console_of
 from crewlet_tui.literal import literal
+from crewlet_tui.wording import GLYPHS, counted, one_line
 from store.records import Approval
 
 _ASKS = {

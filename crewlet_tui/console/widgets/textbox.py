@@ -10,9 +10,9 @@ from textual.content import Content
 from textual.widgets import Static, TextArea
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.look import one_line
 from crewlet_tui.console.wired import console_of
 from crewlet_tui.literal import literal
+from crewlet_tui.wording import one_line
 
 _MENTION = re.compile(r"(?:^|\s)@(\S*)$")
 _MOST_OFFERED = 5

@@ -3,16 +3,16 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from crewlet_tui.console.look import GLYPHS, badge, one_line, spread, state_of
+from crewlet_tui.console.look import badge, spread, toned
 from crewlet_tui.console.wired import console_of
+from crewlet_tui.wording import one_line, sign
 from store.records import Run, Stage
 
 _LEAST_TITLE = 22
 
 
 def _mark(stage: Stage, run: Run) -> Content:
-    state = state_of(run.status if stage.status == "running" else stage.status)
-    return Content.styled("–" if stage.status == "skipped" else GLYPHS[state], f"$state-{state}")
+    return toned([sign(run.status if stage.status == "running" else stage.status)])
 
 
 def _named(stage: Stage, run: Run) -> Content:

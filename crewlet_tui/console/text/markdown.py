@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from pygments.token import Token
+from crewlet_tui.console.text.code import highlight
+from crewlet_tui.console.text.lines import Line, Span, clean, hang, indent, width_of, wrap
 
-from crewlet_tui.console.transcript.lines import Line, Span, clean, hang, indent, width_of, wrap
-
-# The parser and the lexers are imported on first use, which is off the event loop.
+# The parser is imported on first use, which is off the event loop.
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode as Node
@@ -17,19 +16,6 @@ if TYPE_CHECKING:
 CODE_PIECE = 40  # lines
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
 _INLINE = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
-_CODE = {
-    Token.Comment: "muted italic",
-    Token.Keyword: "keyword",
-    Token.Operator.Word: "keyword",
-    Token.Name.Tag: "keyword",
-    Token.Name.Function: "bold",
-    Token.Name.Class: "bold",
-    Token.Name.Builtin: "code",
-    Token.Name.Decorator: "code",
-    Token.Literal: "string",
-    Token.Generic.Inserted: "success",
-    Token.Generic.Deleted: "error",
-}
 
 
 def markdown(text: str, width: int) -> list[Line]:
@@ -87,7 +73,9 @@ def _blocks(parent: "Node", width: int, spaced: bool = True) -> list[Line]:
 def _block(node: "Node", width: int) -> list[Line]:
     match node.type:
         case "fence" | "code_block":
-            return indent(wrap(_highlight(node.content.removesuffix("\n"), node.info), width - 2), "│ ")
+            return indent(
+                wrap(highlight(node.content.removesuffix("\n"), node.info.partition(" ")[0]), width - 2), "│ "
+            )
         case "bullet_list" | "ordered_list":
             lines = []
             for item in node.children:
@@ -97,7 +85,7 @@ def _block(node: "Node", width: int) -> list[Line]:
         case "blockquote":
             return indent(_blocks(node, width - 2), "┃ ")
         case "hr":
-            return [[("─" * width, "faint")]]
+            return [[("─" * width, "line")]]
         case "table":
             return _table(node, width)
     return wrap(_spans(node, "bold keyword" if node.type == "heading" else ""), width)
@@ -115,19 +103,6 @@ def _spans(node: "Node", tone: str) -> Iterator[Span]:
             yield from _spans(child, f"{tone} {_INLINE.get(child.type, '')}")
         if child.type == "link" and child.markup != "autolink":
             yield f" ({clean(str(child.attrs['href']))})", "muted"
-
-
-def _highlight(code: str, info: str) -> Iterator[Span]:
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
-    try:
-        lexer = get_lexer_by_name(info.partition(" ")[0], stripnl=False, ensurenl=False)
-    except ClassNotFound:
-        yield code, ""
-        return
-    for token, text in lexer.get_tokens(code):
-        yield text, next((_CODE[kind] for kind in reversed(token.split()) if kind in _CODE), "")
 
 
 def _table(node: "Node", width: int) -> list[Line]:
@@ -152,4 +127,4 @@ def _table(node: "Node", width: int) -> list[Line]:
         ]
         for row in rows
     ]
-    return [lines[0], [("─" * (sum(widths) - 2), "faint")], *lines[1:]]
+    return [lines[0], [("─" * (sum(widths) - 2), "line")], *lines[1:]]

@@ -5,7 +5,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from crewlet_tui.console.actions import Offer, offers
-from crewlet_tui.console.look import spread
+from crewlet_tui.console.look import key_hint, spread
 from crewlet_tui.console.wired import console_of
 
 
@@ -55,4 +55,4 @@ def _hint(offer: Offer, prefix: str) -> Content:
     key = offer.action.shown_keys[0].removeprefix(f"{prefix} ")
     if offer.obstacle:
         return Content.styled(f"{key} {offer.action.label}", "$muted dim")
-    return Content.assemble((key, "bold $primary"), " ", offer.action.label)
+    return key_hint(key, offer.action.label)

@@ -10,23 +10,24 @@ from textual.widget import Widget
 
 from crewlet_tui.console import commands
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.budget import Budget
-from crewlet_tui.console.drafts import Drafts
 from crewlet_tui.console.floor.pane import Floor
-from crewlet_tui.console.footer import Footer
-from crewlet_tui.console.header import Header
-from crewlet_tui.console.needs import NeedsPane
-from crewlet_tui.console.runbar import DemoHint, RunBar
+from crewlet_tui.console.main import obstacles
+from crewlet_tui.console.main.budget import Budget
+from crewlet_tui.console.main.drafts import Drafts
+from crewlet_tui.console.main.needs import NeedsPane
+from crewlet_tui.console.main.runbar import DemoHint, RunBar
+from crewlet_tui.console.main.view import View
+from crewlet_tui.console.main.welcome import Welcome
 from crewlet_tui.console.transcript.pane import TurnPane
-from crewlet_tui.console.view import View
-from crewlet_tui.console.welcome import Welcome
+from crewlet_tui.console.widgets.footer import Footer
+from crewlet_tui.console.widgets.header import Header
 from engine.core.events import Activity, Delta, Event, OrgReloaded
 from engine.models.catalogue import missing_keys
 from store.records import Run
 
 if TYPE_CHECKING:
     from crewlet_tui.console.app import Console
-    from crewlet_tui.console.composer import Composer
+    from crewlet_tui.console.main.composer import Composer
 
 DEMO = "demo"  # the app's result when the operator asks for the demo
 _PANES = ("the floor", "the turn", "the budget", "what needs you")
@@ -42,19 +43,19 @@ class MainScreen(Screen[None]):
     AUTO_FOCUS = "Floor"
     ACTIONS: ClassVar[tuple[Action, ...]] = (
         Action("D", "demo", "With no key set: watch the demo", hidden=lambda main: not main.keyless),
-        Action("b", "brief", "Write a brief, and start a run", commands.cannot_spend),
-        Action("s", "steer", "Send a note to the turn on view", commands.cannot_steer),
-        Action("m", "message", "Message the seat on view", commands.cannot_spend),
+        Action("b", "brief", "Write a brief, and start a run", obstacles.cannot_spend),
+        Action("s", "steer", "Send a note to the turn on view", obstacles.cannot_steer),
+        Action("m", "message", "Message the seat on view", obstacles.cannot_spend),
         Action(
             "p",
             "pause",
             "Pause the run. Pressed again, it cuts short the calls in flight",
-            commands.cannot_pause,
-            commands.pause,
-            hidden=lambda main: not commands.is_running(main),
+            obstacles.cannot_pause,
+            lambda main: commands.pause(main.console),
+            hidden=lambda main: not obstacles.is_running(main),
         ),
-        Action("p", "resume", "Resume a paused, failed or cancelled run", hidden=commands.is_running),
-        Action("x", "cancel", "Cancel the run", commands.cannot_cancel, commands.cancel, footer=False),
+        Action("p", "resume", "Resume a paused, failed or cancelled run", hidden=obstacles.is_running),
+        Action("x", "cancel", "Cancel the run", obstacles.cannot_cancel, footer=False),
         Action("F", "follow", "Follow the newest work again", hidden=lambda main: main.following),
         Action("[", "earlier turn", "Show the turn before, of the run or the picked seat", footer=False),
         Action("]", "later turn", "Show the turn after", footer=False),
@@ -69,7 +70,6 @@ class MainScreen(Screen[None]):
         super().__init__()
         self.console = console
         self.floor, self.turn, self.budget, self.needs = Floor(), TurnPane(), Budget(), NeedsPane()
-        self.turn.add_class("pane")
         self.welcome = Welcome()
         self.drafts = Drafts(console)
         self.view = View(console, self._show, self._held)
@@ -91,7 +91,7 @@ class MainScreen(Screen[None]):
         self._arrange()
 
     async def begin(self) -> None:
-        from crewlet_tui.console.composer import Composer  # not needed for the first frame
+        from crewlet_tui.console.main.composer import Composer  # not needed for the first frame
 
         app = self.console
         self.composer = Composer()
@@ -177,7 +177,7 @@ class MainScreen(Screen[None]):
         self.console.exit(DEMO)
 
     def action_brief(self) -> None:
-        from crewlet_tui.console.brief import BriefDialog
+        from crewlet_tui.console.main.brief import BriefDialog
 
         self.console.push_screen(BriefDialog(self.drafts))
 
@@ -188,8 +188,13 @@ class MainScreen(Screen[None]):
         org = self.console.org
         self._compose_for(self.view.seat if self.view.seat in org.seats else org.lead.handle, steer=False)
 
-    def action_resume(self) -> None:
-        self.console.resume_run(self.view.run_id)
+    async def action_resume(self) -> None:
+        if run := self.view.run:
+            await commands.resume(self.console, run)
+
+    async def action_cancel(self) -> None:
+        if run := self.view.run:
+            await commands.cancel_run(self.console, run)
 
     def action_follow(self) -> None:
         if not self.turn.following:

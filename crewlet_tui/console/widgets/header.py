@@ -3,8 +3,9 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from crewlet_tui.console.look import GLYPHS, counted, one_line, short_path, spread
+from crewlet_tui.console.look import short_path, spread
 from crewlet_tui.console.wired import console_of
+from crewlet_tui.wording import GLYPHS, counted, one_line
 
 
 class Header(Widget):
@@ -13,7 +14,10 @@ class Header(Widget):
 
     def on_mount(self) -> None:
         for attribute in ("title", "sub_title"):
-            self.watch(self.screen, attribute, lambda: self.refresh(), init=False)
+            self.watch(self.screen, attribute, self._retitled, init=False)
+
+    def _retitled(self) -> None:
+        self.refresh()
 
     def render(self) -> Content:
         app, screen = console_of(self), self.screen

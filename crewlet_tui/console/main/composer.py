@@ -8,9 +8,9 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.look import one_line
-from crewlet_tui.console.textbox import TextBox
+from crewlet_tui.console.widgets.textbox import TextBox
 from crewlet_tui.console.wired import console_of
+from crewlet_tui.wording import one_line
 from store.records import Turn
 
 _ADDRESS = re.compile(r"\s*@(\S+?)[,:]?\s+(.*)", re.DOTALL)

@@ -3,6 +3,7 @@
 from statistics import median_low
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.timer import Timer
@@ -10,12 +11,12 @@ from textual.widgets import Rule, Static
 
 from crewlet_tui.console import commands
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.dialogs import Dialog
-from crewlet_tui.console.drafts import Drafts
-from crewlet_tui.console.look import one_line
-from crewlet_tui.console.terms import Terms
-from crewlet_tui.console.textbox import TextBox
+from crewlet_tui.console.main.drafts import Drafts
+from crewlet_tui.console.main.terms import Terms
+from crewlet_tui.console.widgets.dialogs import Dialog
+from crewlet_tui.console.widgets.textbox import TextBox
 from crewlet_tui.console.wired import console_of
+from crewlet_tui.wording import one_line
 from engine.core.errors import Refused
 from engine.runs.options import Options
 from store.database import Store
@@ -79,7 +80,7 @@ class BriefDialog(Dialog[None]):
         self._pause = self.set_timer(_PAUSE_SECONDS, self.on_terms_changed)
 
     def on_terms_changed(self) -> None:
-        self.run_worker(self._preview, exclusive=True)
+        self._preview()
 
     def action_terms(self) -> None:
         self.set_focus(self._terms if self.focused is self._box else self._box)
@@ -99,6 +100,7 @@ class BriefDialog(Dialog[None]):
         if self.is_attached:
             self.on_terms_changed()
 
+    @work(exclusive=True)
     async def _preview(self) -> None:
         crew, options = console_of(self).crew, self._terms.options
         if not self._drafts.snapshot:

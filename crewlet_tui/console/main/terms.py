@@ -10,9 +10,10 @@ from textual.message import Message
 from textual.widget import Widget
 
 from crewlet_tui.console.actions import Action
-from crewlet_tui.console.look import one_line
-from crewlet_tui.console.money import parse_usd
+from crewlet_tui.console.commands import parse_usd
+from crewlet_tui.console.widgets.dialogs import AskText
 from crewlet_tui.console.wired import console_of
+from crewlet_tui.wording import one_line
 from engine.runs import casting, pipelines
 from engine.runs.drafting import Preview
 from engine.runs.options import Options
@@ -82,17 +83,19 @@ class Terms(Widget, can_focus=True):
             return {"until": _after(["", *names], own.until, by)}
         if row == "Budget":
             now = f"{shown.budget or app.org.file.budget.run_usd:.2f}"
-            text = await app.ask_text("The run's limit, in dollars", now, check=parse_usd)
+            text = await app.push_screen_wait(
+                AskText("The run's limit, in dollars", now, check=parse_usd, selected=True)
+            )
             return None if text is None else {"budget": parse_usd(text)}
         if row == "Verify":
             detail = "The engine runs this on the crew's work. It is remembered for this workspace."
-            text = await app.ask_text(
-                "Verify command", shown.verify or "", detail=detail, placeholder="pytest -q"
+            text = await app.push_screen_wait(
+                AskText("Verify command", shown.verify or "", detail=detail, placeholder="pytest -q")
             )
             return None if text is None else {"verify": text.strip()}
         detail = "Ignored folders that the crew's copy needs, with commas between them."
-        text = await app.ask_text(
-            "Shared paths", ", ".join(shown.share or ()), detail=detail, placeholder=".venv"
+        text = await app.push_screen_wait(
+            AskText("Shared paths", ", ".join(shown.share or ()), detail=detail, placeholder=".venv")
         )
         paths = (path.strip() for path in (text or "").replace("\n", ",").split(","))
         return None if text is None else {"share": tuple(filter(None, paths))}
