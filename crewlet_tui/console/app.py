@@ -25,8 +25,10 @@ from crewlet_tui.console.connection import Connection
 from crewlet_tui.console.driver import Driver
 from crewlet_tui.console.keyboard import Keyboard
 from crewlet_tui.console.main.screen import DEMO, MainScreen
+from crewlet_tui.console.notices import Notices
 from crewlet_tui.console.scene import Scene
 from crewlet_tui.console.terminal import Terminal
+from crewlet_tui.console.widgets.footer import Footer
 from crewlet_tui.console.widgets.header import Header
 from crewlet_tui.console.widgets.page import Page
 from crewlet_tui.launch import Launch
@@ -66,11 +68,13 @@ class Console(App[str], inherit_bindings=False):
         self.launch, self.org = launch, launch.org
         self.first_brief, self.first_options = brief, options
         self.scene = Scene()
+        self.notices = Notices(self._show_notices)
         self.keyboard = Keyboard(self)
         self.connection = Connection(self)
         self.terminal = Terminal(self)
         self.ready = asyncio.Event()
         self.animation_level = "none"
+        self.left_pages: list[Page] = []
         self._early: list[events.Event] = []
         self._repaint_at = math.inf
         self._repaint_timer: Timer | None = None
@@ -116,7 +120,7 @@ class Console(App[str], inherit_bindings=False):
         self.scene.feed(event)
         self.terminal.feed(event)
         self.main.feed(event)
-        for screen in self.screen_stack:
+        for screen in (*self.screen_stack, *self.left_pages):
             if isinstance(screen, Page) and screen.is_mounted:
                 screen.on_crew_event(event)
         self.repaint_soon(self.keyboard.spare(REPAINT_SECONDS * (2 if isinstance(event, Delta) else 1)))
@@ -151,9 +155,15 @@ class Console(App[str], inherit_bindings=False):
         weakref.finalize(guarded, command.close)  # on quitting, a worker may be dropped before it starts
         return self.run_worker(guarded, group="commands")
 
-    def notify(self, message: str, *, title: str = "", markup: bool = False, **more: Any) -> None:
-        """Toasts are always literal."""
-        super().notify(literal(message[:1000]), title=literal(title), markup=False, **more)
+    def notify(
+        self, message: str, *, severity: str = "information", timeout: float | None = None, **_: Any
+    ) -> None:
+        self.notices.add(message, severity, timeout or self.NOTIFICATION_TIMEOUT)
+
+    def _show_notices(self) -> None:
+        for screen in self.screen_stack if self.is_running else ():
+            for footer in screen.query(Footer):
+                footer.fit()
 
     def copy(self, text: str) -> None:
         """What is pasted into a terminal must be as harmless as what was shown in one."""
@@ -161,17 +171,36 @@ class Console(App[str], inherit_bindings=False):
         self.notify(f"Copied {counted(len(text), 'character')}.", timeout=2)
 
     def show_turn(self, turn_id: str, round_id: str = "") -> None:
+        """The pages that it was opened from are kept as they are, for `go_back`."""
+        if pages := [screen for screen in self.screen_stack if isinstance(screen, Page)]:
+            self.forget_pages()
+            self.left_pages = pages
         self.go_home()
         self.attempt(self.main.view.pick_turn(turn_id, round_id))
         self.main.focus_pane(2)
 
     def show_run(self, run_id: str) -> None:
+        self.forget_pages()
         self.go_home()
         self.attempt(self.main.view.pick_run(run_id))
 
     def go_home(self) -> None:
         while len(self.screen_stack) > 1:
             self.pop_screen()
+
+    def go_back(self) -> None:
+        pages, self.left_pages = self.left_pages, []
+        for page in pages:
+            self.push_screen(page)
+
+    def forget_pages(self) -> None:
+        pages, self.left_pages = self.left_pages, []
+        for page in pages:
+            page.remove()
+
+    def is_screen_installed(self, screen: Screen[Any] | str) -> bool:
+        """Textual destroys any other screen when it is popped."""
+        return screen in self.left_pages or super().is_screen_installed(screen)
 
     async def edit(self, text: str, suffix: str = ".md") -> str | None:
         """The crew works on while the editor has the terminal."""

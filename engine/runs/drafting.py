@@ -35,6 +35,7 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
     asked = options.pipeline or pipelines.choose(brief, empty_workspace=empty)
     name = _named(asked, list(available), "pipeline")
     specs = [StageSpec(kind="build", roles=[options.builder])] if options.builder else available[name].stages
+    specs = [_built_by(spec, options.builders) for spec in specs]
     stages = [
         _stage(org, spec, position, shipped=name not in org.file.pipelines)
         for position, spec in enumerate(specs, 1)
@@ -45,6 +46,13 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
         if stage.name == until and stage.spec["shipped"]:
             stage.spec |= _UNGATED
     return Preview(replace(options, pipeline=name, until=until), stages)
+
+
+def _built_by(spec: StageSpec, builders: tuple[str, ...]) -> StageSpec:
+    if spec.kind != "build" or not builders:
+        return spec
+    mode = "parallel" if spec.mode == "single" and len(builders) > 1 else spec.mode
+    return spec.model_copy(update={"roles": list(builders), "mode": mode})
 
 
 async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[Run, list[Record]]:

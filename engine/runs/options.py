@@ -25,6 +25,7 @@ class Options:
     network: bool | None = None  # for the verify command
     attach: tuple[Path, ...] = ()
     until: str = ""
+    builders: tuple[str, ...] = ()  # in place of the seats of every build stage
     remember: bool = False  # keep verify, share and network for this workspace
     # Set when a seat starts the run:
     origin: str = ""

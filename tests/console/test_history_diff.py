@@ -10,7 +10,7 @@ from engine.runs.options import Options
 from engine.workspace.workspace import Change
 from store.records import Run
 from tests.support import history
-from tests.support.console import console, screen_text, sees, toasts
+from tests.support.console import console, notices, screen_text, sees
 from tests.support.vendor import call, say
 from tests.support.world import BROKEN, FIXED, VERIFY, agreeable, fix, submit, until
 
@@ -73,8 +73,8 @@ async def test_a_conflict_is_named_stays_in_sight_and_overwrites_nothing(world, 
     async with console(world, (200, 60)) as (app, pilot):
         await open_diff(app, pilot)
         await pilot.press("A", "y")
-        await until(lambda: any("conflicts with what is now in calc.py" in toast for toast in toasts(app)))
-        app.clear_notifications()
+        await until(lambda: any("conflicts with what is now in calc.py" in notice for notice in notices(app)))
+        app.notices.clear()
         await sees(app, "✗ Nothing was changed", "now in calc.py", "○ not applied")
     assert calc.read_text() == mine
 
@@ -106,7 +106,7 @@ async def test_a_note_revises_the_run_and_its_diff_grows_while_on_view(world, ca
         await until(lambda: app.screen is app.main)
         await open_diff(app, pilot, "The run is running.")
         await pilot.press("A")
-        assert "The run is still going. Wait for it, or pause it." in toasts(app)
+        assert "The run is still going. Wait for it, or pause it." in notices(app)
         gate.set()
         await sees(app, "2 files", "return a + b", "x = 1")
     assert "zebra" in world.vendor.requests[-1].task
@@ -120,7 +120,7 @@ async def test_work_that_changed_behind_the_confirmation_is_not_applied(world, c
         await pilot.press("A")
         await app.crew.runs.wait(await app.crew.revise("1", "More."))
         await pilot.press("y")
-        await until(lambda: any("The work changed" in toast for toast in toasts(app)))
+        await until(lambda: any("The work changed" in notice for notice in notices(app)))
     assert calc.read_text() == BROKEN and not (await world.find(Run))[0].applied
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import sys
 import threading
 
@@ -7,7 +8,8 @@ from crewlet_tui.console.history.runs import RunsPage
 from engine.runs.options import Options
 from store.records import Run
 from tests.support import history
-from tests.support.console import console, screen_text, sees, toasts
+from tests.support.console import console, notices, screen_text, sees, type_ahead
+from tests.support.history import a_week
 from tests.support.vendor import say
 from tests.support.world import VERIFY, agreeable, fix, submit, until
 
@@ -87,7 +89,7 @@ async def test_a_new_run_shows_live_without_moving_the_cursor_and_can_be_cancell
         await app.crew.start("The second.", Options(pipeline="two"))
         await sees(app, "#2 ● running")
         await pilot.press("x")
-        assert "Run #1 is done. There is nothing to cancel." in toasts(app)
+        assert "Run #1 is done. There is nothing to cancel." in notices(app)
         await pilot.press("k")
         await sees(app, "✓ plan", "● build")
         await pilot.press("x", "n")
@@ -160,3 +162,42 @@ async def test_a_long_artifact_can_be_read_to_its_end(world):
         await pilot.press("end")
         await sees(app, "Step 2999 of")
         assert "Step 3 of" not in screen_text(app)
+
+
+async def test_escape_returns_from_a_turn_to_the_row_that_it_was_opened_from(world):
+    await a_week(world)
+    async with console(world) as (app, _):
+        type_ahead(app, "g", "t")
+        await sees(app, "@ada Plan")
+        page = app.screen
+        for _ in range(2):
+            type_ahead(app, "home", "down", "down", "down", "enter")
+            await sees(app, "Esc go back", "Task   Plan")
+            type_ahead(app, "escape")
+            await sees(app, "▎  ✓ @ada Plan")
+            assert app.screen is page
+        type_ahead(app, "enter")
+        await sees(app, "Esc go back")
+        type_ahead(app, "F")
+        await until(lambda: not page.is_attached)
+
+
+async def test_a_page_closed_during_a_read_does_not_crash_the_console(world, monkeypatch):
+    await a_week(world)
+    reading, closed, load = asyncio.Event(), asyncio.Event(), RunsPage.load
+
+    async def late(page):
+        await load(page)
+        reading.set()
+        await closed.wait()
+        page.runs.point_at(2)
+
+    monkeypatch.setattr(RunsPage, "load", late)
+    async with console(world) as (app, _):
+        type_ahead(app, "g", "r")
+        await reading.wait()
+        [worker] = [worker for worker in app.workers if worker.node is app.screen]
+        await app.screen.runs.remove()  # as when a page closes: its panes go before it does
+        closed.set()
+        await until(lambda: worker.is_finished)
+        assert worker.error is None

@@ -63,7 +63,7 @@ async def test_empty_screens_say_why_and_what_to_press(world):
         await app.crew.store.save(history.run(1, status="cancelled"))
         await sees(app, "#1 ■ cancelled")
         await pilot.press("t")
-        app.clear_notifications()
+        app.notices.clear()
         await sees(app, "nobody has worked on it yet")
 
 

@@ -11,6 +11,7 @@ from crewlet_tui.console.floor.desks import Meeting, Picture, picture
 from crewlet_tui.console.floor.drawing import Drawing
 from crewlet_tui.console.floor.plan import plan
 from crewlet_tui.console.scene import Scene
+from crewlet_tui.launch import SAMPLE_ORG
 from engine.core.events import Activity
 from engine.org.load import load
 from engine.runs.options import Options
@@ -103,3 +104,13 @@ async def test_the_floor_follows_the_org_file_and_reaches_the_last_of_200_seats(
         await pilot.pause()
         assert app.org.seats[app.seat].unit.endswith(("17", "18", "19"))
         assert app.main.floor.scroll_y > 0
+
+
+def test_cards_take_the_spare_rows_of_their_rooms_before_they_cut_their_text():
+    org, scene = load(SAMPLE_ORG), Scene()
+    scene.feed(working := turn("ben"))
+    scene.feed(Activity(working.id, "p", "ben", "working", "run_shell pytest -q", 3))
+    drawn = "\n".join(rows(Drawing(plan(org, (), 67, 36)).draw(picture(org, scene), "")))
+    assert "run_shell" in drawn
+    assert "pytest" in drawn
+    assert "-q" in drawn

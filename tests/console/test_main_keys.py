@@ -17,7 +17,7 @@ from crewlet_tui.console.main.terms import Terms
 from crewlet_tui.console.widgets.textbox import TextBox
 from engine.runs.options import Options
 from store.records import Run
-from tests.support.console import assert_keys_listed, console, sees, toasts, type_ahead
+from tests.support.console import assert_keys_listed, console, notices, sees, type_ahead
 from tests.support.vendor import call, say
 from tests.support.world import agreeable, until
 
@@ -42,7 +42,7 @@ async def test_help_the_footer_and_the_palette_reach_the_same_actions(world):
     async with console(world) as (app, pilot):
         type_ahead(app, "d", "?")
         await sees(app, "Write a brief, and start a run", "Not now: There is no run yet.")
-        assert toasts(app) == ["There is no run yet. Press b to start one."]
+        assert notices(app) == ["There is no run yet. Press b to start one."]
         type_ahead(app, "escape", "g")
         await sees(app, "r runs  t time")
         type_ahead(app, "r")
@@ -68,7 +68,7 @@ async def test_a_theme_of_ones_own_is_offered_and_remembered_and_a_bad_one_is_na
     (own / "mine.yaml").write_text('dark: true\ncolours: {needs: "#123456"}')
     (own / "typo.yaml").write_text('dark: true\ncolours: {neds: "#123456"}')
     async with console(world) as (app, _):
-        await until(lambda: any("typo.yaml" in toast and "needs" in toast for toast in toasts(app)))
+        await until(lambda: any("typo.yaml" in notice and "needs" in notice for notice in notices(app)))
         assert set(app.available_themes) == {"dark", "light", "high-contrast", "mine"}
         type_ahead(app, "T", "T", "T")
         await until(lambda: theming._chosen() == "mine")

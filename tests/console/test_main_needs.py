@@ -7,7 +7,7 @@ from engine.core.needs import Ask
 from engine.runs.options import Options
 from store.money import nanos
 from store.records import Approval, Run
-from tests.support.console import console, screen_text, sees, toasts, type_ahead
+from tests.support.console import console, notices, screen_text, sees, type_ahead
 from tests.support.vendor import call, say
 from tests.support.world import agreeable, fix, submit, until
 
@@ -94,7 +94,7 @@ async def test_a_long_command_must_be_read_to_its_end_before_a_yes(world):
         await ask(app, "echo harmless" + "\n" * 14 + "rm -r build")
         await sees(app, "more lines")
         await pilot.press("a", "y")
-        assert toasts(app) == ["Read all of it first: Space shows more."]
+        assert notices(app) == ["Read all of it first: Space shows more."]
         await pilot.press("space")
         await sees(app, "rm -r build")
         await pilot.press("y")
@@ -142,3 +142,22 @@ async def test_markup_and_escapes_stay_text_everywhere(world, text):
         await pilot.press("escape", "x")
         await sees(app, f"“B{shown}”")
         assert not {"\x1b", "\x9b", "\u202e"} & set(screen_text(app) + app.terminal.title)
+
+
+async def test_a_short_answer_left_as_a_draft_is_written_on_and_not_typed_over(world):
+    async with console(world) as (app, _):
+        await ask(app, "Which sign?", "question")
+        await sees(app, "Which sign?")
+        type_ahead(app, "a", "r", *"Pl", "escape")
+        await until(lambda: "Pl" in app.main.drafts.texts.values() and app.screen is app.main)
+        type_ahead(app, "a", "r", *"us", "enter")
+        await sees(app, "Nothing. Approvals")
+        assert (await app.crew.store.last(Approval)).answer == "Plus"
+
+
+@pytest.mark.parametrize("text", ["A short notice.", "A notice that is long. " * 9 + "Its end."])
+async def test_a_notice_hides_no_text_of_a_request(world, text):
+    async with console(world, (80, 24)) as (app, _):
+        await ask(app, "echo first\necho last")
+        app.notify(text, timeout=60)
+        await sees(app, text[:15], text[-8:], "1 Floor", "echo first", "echo last", "a answer", "? help")

@@ -8,8 +8,9 @@ from textual import events
 
 from engine.runs.options import Options
 from store.money import nanos
-from store.records import Artifact, Note, Run
-from tests.support.console import build, console, screen_text, sees, toasts, type_ahead
+from store.records import Artifact, Note, Run, Turn
+from tests.support import history
+from tests.support.console import build, console, notices, screen_text, sees, type_ahead
 from tests.support.vendor import call, say
 from tests.support.world import VERIFY, agreeable, fix, submit, until
 
@@ -60,7 +61,7 @@ async def test_the_terms_of_a_brief_can_be_changed_and_are_remembered(world):
 async def test_a_refused_brief_is_still_a_draft(world):
     async with console(world, options=Options(pipeline="nosuch")) as (app, pilot):
         type_ahead(app, "b", *"One", "ctrl+j", *"two", "enter")
-        await until(lambda: any("no pipeline called 'nosuch'" in toast for toast in toasts(app)))
+        await until(lambda: any("no pipeline called 'nosuch'" in notice for notice in notices(app)))
         await pilot.press("b")
         assert app.focused.text == "One\ntwo"
 
@@ -91,7 +92,7 @@ async def test_a_note_for_a_turn_that_ended_meanwhile_is_kept(world, gate):
         gate.set()
         await sees(app, "Run #1 is done.")
         await pilot.press("enter")
-        await until(lambda: any("Your text is kept" in toast for toast in toasts(app)))
+        await until(lambda: any("Your text is kept" in notice for notice in notices(app)))
         assert app.main.drafts.texts["steer"] == "Too late"
 
 
@@ -134,19 +135,16 @@ async def test_after_a_restart_the_last_run_is_on_view_and_its_turns_can_be_step
             await sees(app, f"Artifact {number}.")
 
 
-async def test_the_view_stays_with_one_builder_until_another_is_picked(world, gate):
+async def test_the_view_stays_with_the_first_builder_until_another_is_picked(world, gate):
     pipelines = {"bare": {"stages": [{"kind": "build", "mode": "parallel", "review": False}]}}
     world.org(roles=PAIR, pipelines=pipelines)
     world.vendor.script = held(gate)
     async with console(world, brief="Fix add.", options=BARE) as (app, pilot):
-        await until(lambda: app.seat)
-        first = app.seat
-        await until(lambda: len(app.scene.lines) == 2)
-        assert app.seat == first
-        other = ({"ben", "fay"} - {first}).pop()
-        spot = app.main.floor._drawing.plan.desks[other]
+        await until(lambda: len(app.scene.lines) == 2 and app.seat)
+        assert app.seat == "ben"
+        spot = app.main.floor._drawing.plan.desks["fay"]
         await pilot.click(app.main.floor, (spot.x + 3, spot.y + 2))
-        await sees(app, f"Turn · {other.capitalize()}", "F follow")
+        await sees(app, "Turn · Fay", "F follow")
         await pilot.press("F")
         assert "F follow" not in screen_text(app)
 
@@ -194,3 +192,38 @@ async def test_a_message_goes_to_the_seat_named_first_and_waits_while_it_is_paus
         await sees(app, "1 queued")
         await pilot.press("P")
         await sees(app, "Turn · Fay", "Nothing is stuck.")
+
+
+async def test_a_run_stopped_by_the_days_limit_is_not_asked_for_a_higher_limit_of_its_own(world):
+    world.org(budget={"day_usd": 0.01})
+    world.vendor.script = agreeable
+    async with console(world, brief="Fix add.", options=BARE) as (app, _):
+        await sees(app, "The day limit has no room")
+        world.org(budget={"day_usd": 100})
+        await sees(app, "/ $100.00")
+        type_ahead(app, "p")
+        await sees(app, "Run #1 is done.")
+
+
+async def test_the_operator_picks_the_builders(world):
+    world.org(roles=[*PAIR, {"name": "Cy", "handle": "cy"}])
+    world.vendor.script = agreeable
+    async with console(world, options=BARE) as (app, _):
+        type_ahead(app, "b", *"Fix add.")
+        await sees(app, "build\u00a0ben")
+        type_ahead(app, "tab", "down", "enter")
+        await sees(app, "[✓] Ben", "[ ] Fay")
+        type_ahead(app, "space", "down", "space", "down", "space", "enter")
+        await sees(app, "build\u00a0fay,cy")
+        type_ahead(app, "ctrl+s")
+        await sees(app, "Run #1 is done.")
+        assert {turn.seat for turn in await app.crew.store.find(Turn)} == {"fay", "cy"}
+
+
+async def test_a_run_that_changed_nothing_is_never_called_applied(world):
+    same = {"base": "a", "head": "a", "applied": "a"}
+    await history.save(world, history.run(1, **same), history.run(2, **same | {"base": "b"}))
+    async with console(world) as (app, _):
+        await sees(app, "Run #2 is applied.")
+        app.show_run("1")
+        await sees(app, "Run #1 is done. b starts another.")

@@ -98,7 +98,7 @@ async def test_an_empty_screen_says_what_to_press_and_an_unreadable_one_says_why
         await after(app, "]", "]", "m", see=["› Dee", "@dee is a person, and never runs."])
 
         small_org(world, roles=[{"name": "Ben", "handle": "ben", "schedules": [STANDUP]}])
-        app.clear_notifications()
+        app.notices.clear()
         await sees(app, "✗ This could not be read. No seat is called")
         for table in ("charges", "comments", "mails"):
             await app.crew.store.execute(f"ALTER TABLE {table} RENAME TO aside_{table}")

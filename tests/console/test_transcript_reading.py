@@ -8,7 +8,7 @@ import pytest
 from textual import events
 
 from crewlet_tui.console.transcript.block import PART
-from tests.support.console import console, pane_snapshot, screen_text, sees
+from tests.support.console import console, pane_snapshot, screen_text, sees, type_ahead
 from tests.support.transcripts import Written, eventful, long
 from tests.support.world import until
 
@@ -125,3 +125,16 @@ async def test_the_mouse_folds_and_selects_and_c_copies(world):
         await pilot.mouse_up(offset=(x + 12, y))
         await pilot.press("c")
         assert app.clipboard == "the tests"
+
+
+async def test_f_goes_on_to_the_failures_in_the_runs_other_turns(world):
+    await long(3, failing=(2,)).save(world.state)
+    calm = Written("t2")
+    calm.begin()
+    calm.round("Nothing went wrong here.")
+    await calm.save(world.state)
+    async with console(world) as (app, _):
+        await sees(app, "Nothing went wrong here.")
+        type_ahead(app, "2", "f")
+        await sees(app, "✗ read_file  file2.py")
+        assert app.main.turn.cursor == "t1.e1.2.1"

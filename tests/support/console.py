@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from textual import events
+from textual._context import visible_screen_stack
 from textual.keys import _character_to_key
 
 from crewlet_tui.console.app import Console
@@ -29,7 +30,7 @@ def build(world, brief="", options=None, **launch):
 async def console(world, size=(120, 36), brief="", options=None, **launch):
     """Yields the app and its pilot, with the crew open. `launch` is further fields of Launch."""
     app = build(world, brief, options, **launch)
-    async with app.run_test(size=size, notifications=True) as pilot:
+    async with app.run_test(size=size) as pilot:
         await until(lambda: app.ready.is_set() or app.connection.failure)
         assert app.connection.failure is None
         await pilot.pause()
@@ -38,6 +39,7 @@ async def console(world, size=(120, 36), brief="", options=None, **launch):
 
 def screen_text(app):
     """What is on the screen now, a line for each row."""
+    visible_screen_stack.set(app._background_screens)  # or what is behind a dialog is drawn, and kept, blank
     return "\n".join(strip.text.rstrip() for strip in app.screen._compositor.render_strips())
 
 
@@ -49,8 +51,8 @@ async def sees(app, *texts, seconds=20):
         raise AssertionError(f"Not all of {texts} are on the screen:\n{screen_text(app)}") from None
 
 
-def toasts(app):
-    return [notification.message for notification in app._notifications]
+def notices(app):
+    return list(app.notices.severities)
 
 
 def picture(app):

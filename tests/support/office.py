@@ -145,7 +145,7 @@ async def opened(world, key, size=(120, 36)):
 
 async def after(app, *keys, see):
     """Type keys, or whole texts if they hold a space, and wait for what should follow."""
-    app.clear_notifications()
+    app.notices.clear()
     type_ahead(app, *(k for key in keys for k in (key if " " in key else [key])))
     return await sees(app, *([see] if isinstance(see, str) else see))
 

@@ -114,16 +114,17 @@ def _fitting_name(desk: Desk, width: int) -> str:
     return desk.name if clipped(desk.name, width) == desk.name else clipped(short, width)
 
 
-def _prose(canvas: Canvas, region: Region, text: str, ink: str, *, end: bool = False) -> None:
-    """With `end`, text that is too long loses its middle, so that the newest words show."""
+def _prose(canvas: Canvas, region: Region, text: str, ink: str, *, end: bool = False) -> int:
+    """Returns the rows used. With `end`, long text loses its middle, so that the newest words show."""
     if not (region.area and text):
-        return
+        return 0
     lines = [line.plain.rstrip() for line in Content(text).wrap(region.width)]
     if len(lines) > region.height:
         cut = region.height - 1 if end and region.height > 1 else region.height
         lines = [*lines[: cut - 1], f"{lines[cut - 1]}…", *lines[-1:][: region.height - cut]]
     for row, line in enumerate(lines):
         canvas.write(region.x, region.y + row, line, ink, region.width)
+    return len(lines)
 
 
 def _marks(desk: Desk) -> str:
@@ -174,12 +175,17 @@ def _card(canvas: Canvas, at: Region, desk: Desk, selected: bool) -> None:
         if desk.task
         else (f"@{desk.handle} · {desk.part}".removesuffix(" · "), desk.part or f"@{desk.handle}")
     )
-    canvas.write(x, y, whole if len(whole) <= width else short, "muted", width)
-    canvas.write(x, y + 1, desk.doing, desk.state, width)
-    listed = desk.workers[: height - 2]
+    bottom = y + height
+    for text, ink in (whole if len(whole) <= width else short, "muted"), (desk.doing, desk.state):
+        if height > 4:
+            y += _prose(canvas, Region(x, y, width, 2), text, ink)
+        else:
+            canvas.write(x, y, text, ink, width)
+            y += 1
+    listed = desk.workers[: bottom - y]
     for row, (state, title) in enumerate(listed):
-        canvas.write(x, y + 2 + row, f"↳ {GLYPHS[state]} {title}", state, width)
-    below = Region(x, y + 2 + len(listed), width, height - 2 - len(listed))
+        canvas.write(x, y + row, f"↳ {GLYPHS[state]} {title}", state, width)
+    below = Region(x, y + len(listed), width, bottom - y - len(listed))
     _prose(canvas, below, desk.line, "muted italic" if idle else "foreground italic")
     workers = counted(len(desk.workers), "worker") * (len(desk.workers) > len(listed))
     if foot := clipped(joined(workers, f"{desk.queue} queued" * bool(desk.queue)), width - 2):

@@ -1,6 +1,6 @@
 """Where rooms and desks go, at the most detailed scale that fits."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import ceil
 
 from rich.cells import cell_len
@@ -10,6 +10,7 @@ from crewlet_tui.wording import one_line
 from engine.org.chart import Org
 
 _NAMED_UP_TO = 30  # seats. A crew of this size scrolls rather than lose its names
+_ROOMY_CARD = 9  # rows. Up to this, cards take the rows that their rooms have to spare
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,11 @@ def plan(org: Org, debaters: tuple[str, ...], width: int, height: int) -> Plan:
         tight = _lay_out(org, debaters, scale, width, 0)
         if tight.height <= height and scale.least + 2 * scale.gap + 2 <= width:
             break
+    while scale.cards and scale.height < _ROOMY_CARD:
+        taller = _lay_out(org, debaters, replace(scale, height=scale.height + 1), width, 0)
+        if taller.height > height:
+            break
+        scale, tight = taller.scale, taller
     spare = max(0, height - tight.height)
     if scale.name != "dot":
         return _lay_out(org, debaters, scale, width, spare)

@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from crewlet_tui.console.actions import Action, offers_of
-from crewlet_tui.console.look import badge, spread
+from crewlet_tui.console.look import badge, key_hint, spread
 from crewlet_tui.console.main import answers
 from crewlet_tui.console.scene import Need
 from crewlet_tui.console.wired import console_of
@@ -193,10 +193,7 @@ class NeedsPane(Widget, can_focus=True):
         pairs = [
             (o.action.shown_keys[0], o.action.label) for o in offers_of(self) if o.action in answers.ACTIONS
         ]
-        hints = (
-            Content.assemble((key, "bold $primary"), " ", name) for key, name in pairs or [("a", "answer")]
-        )
-        return Content("  ").join(hints)
+        return Content("  ").join(key_hint(key, name) for key, name in pairs or [("a", "answer")])
 
     def _calm(self, width: int) -> list[Content]:
         """Nothing waits, so say what the run on view leaves to do."""
@@ -210,10 +207,11 @@ class NeedsPane(Widget, can_focus=True):
             key, step = "b", "starts another"
         else:
             key, step = "d", "shows its diff"
-        applied = "is applied" if run.status == "done" and run.applied == run.head else f"is {run.status}"
+        taken = run.status == "done" and run.base != run.head == run.applied
+        applied = "is applied" if taken else f"is {run.status}"
         said = badge(run.status, f"Run #{run.id} {'failed' if run.status == 'failed' else applied}.")
         why = _wrapped(one_line(run.error), "", width)[:3] if run.status == "failed" else []
         return [
-            Content.assemble(said, " ", (key, "bold $primary"), f" {step}.").truncate(width, ellipsis=True),
+            Content.assemble(said, " ", key_hint(key, f"{step}.")).truncate(width, ellipsis=True),
             *why,
         ]

@@ -76,6 +76,8 @@ class DemoHint(Widget):
             hint = "A scripted crew works on a scratch project. Nothing here costs money."
         elif run.status == "running":
             hint = "Try [b]s[/] to steer the seat at work, or the arrows to pick another desk."
+        elif run.applied:
+            hint = "That was the demo. Press [b]g[/] to look round the other screens, or [b]q[/] to quit."
         elif run.status == "done":
             hint = (
                 "Press [b]d[/] to read the diff and apply it. [b]\\[[/] and [b]][/] step through the turns."

@@ -42,6 +42,13 @@ def _focus(number: int, pane: str) -> Action:
 class MainScreen(Screen[None]):
     AUTO_FOCUS = "Floor"
     ACTIONS: ClassVar[tuple[Action, ...]] = (
+        Action(
+            "escape",
+            "go back",
+            "Return to the screen from which you opened this turn",
+            run=lambda main: main.console.go_back(),
+            hidden=lambda main: not main.console.left_pages or main.zoomed or main.focused is main.needs,
+        ),
         Action("D", "demo", "With no key set: watch the demo", hidden=lambda main: not main.keyless),
         Action("b", "brief", "Write a brief, and start a run", obstacles.cannot_spend),
         Action("s", "steer", "Send a note to the turn on view", obstacles.cannot_steer),
@@ -197,6 +204,7 @@ class MainScreen(Screen[None]):
             await commands.cancel_run(self.console, run)
 
     def action_follow(self) -> None:
+        self.console.forget_pages()
         if not self.turn.following:
             self.turn.action_last()
         self.view.follow()

@@ -11,10 +11,12 @@ from textual.widget import Widget
 
 from crewlet_tui.console.actions import Action
 from crewlet_tui.console.commands import parse_usd
+from crewlet_tui.console.widgets.choosing import Tick, seat_choices
 from crewlet_tui.console.widgets.dialogs import AskText
 from crewlet_tui.console.wired import console_of
 from crewlet_tui.wording import one_line
-from engine.runs import casting, pipelines
+from engine.core.errors import Refused
+from engine.runs import pipelines
 from engine.runs.drafting import Preview
 from engine.runs.options import Options
 from store.money import dollars, nanos
@@ -68,13 +70,9 @@ class Terms(Widget, can_focus=True):
         shown = self.preview.options if self.preview else own
         if row == "Pipeline":
             choices = [None, *pipelines.available(app.org)]
-            return {"pipeline": _after(choices, own.pipeline, by), "builder": "", "until": ""}
+            return {"pipeline": _after(choices, own.pipeline, by), "until": ""}
         if row == "Cast":
-            builders = dict.fromkeys(
-                ["", *casting.parts(app.org)["builder"], *(s.handle for s in app.org.agents)]
-            )
-            builder = _after(list(builders), own.builder, by)
-            return {"builder": builder, "pipeline": "solo" if builder else None, "until": ""}
+            return await self._pick_builders()
         if row == "Network":
             return {"network": not (shown.network if own.network is None else own.network)}
         if row == "Stop for me":
@@ -99,6 +97,15 @@ class Terms(Widget, can_focus=True):
         )
         paths = (path.strip() for path in (text or "").replace("\n", ",").split(","))
         return None if text is None else {"share": tuple(filter(None, paths))}
+
+    async def _pick_builders(self) -> dict[str, Any] | None:
+        app = console_of(self)
+        builds = [stage for stage in (self.preview.stages if self.preview else ()) if stage.kind == "build"]
+        if not builds:
+            raise Refused("Only the builders can be changed, and this pipeline has no build stage.")
+        title = "Who builds? With nobody ticked, the pipeline's own"
+        dialog = Tick(title, seat_choices(app.org.agents), builds[0].seats)
+        return None if await app.push_screen_wait(dialog) is None else {"builders": tuple(dialog.ticked)}
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
         return len(self._lines(width))

@@ -40,14 +40,27 @@ class View:
             self.catch_up(event)
 
     def catch_up(self, ended: Turn | None = None) -> None:
-        if self.follows == "nothing" or self._held() or (self.turn and self.turn.status == "running"):
+        if self.follows == "nothing" or self._held():
+            return
+        if self.turn and self.turn.status == "running":
+            self._prefer_first_seat(self.turn)
             return
         # A turn can start and end between two looks.
         turns = self._app.scene.running or ([ended] if ended and ended.started_at else [])
         if self.follows == "seat":
             turns = [turn for turn in turns if turn.seat == self.seat]
         if turns:
-            self._put(max(turns, key=lambda turn: (turn.run_id == self.run_id, turn.started_at)))
+            self._put(newest := max(turns, key=lambda turn: (turn.run_id == self.run_id, turn.started_at)))
+            self._prefer_first_seat(newest)
+
+    def _prefer_first_seat(self, shown: Turn) -> None:
+        """Seats that work side by side start in any order, and the view should not depend on it."""
+        scene = self._app.scene
+        stage, activity = scene.stages.get(shown.stage_id), scene.doing.get(shown.id)
+        if self.follows == "crew" and stage and not (activity and activity.round > 1):
+            first = (t for t in scene.running if t.stage_id == stage.id and t.seat == stage.seats[0])
+            if shown.seat != stage.seats[0] and (turn := next(first, None)):
+                self._put(turn)
 
     def follow(self) -> None:
         self.follows, self._by_seat = "crew", False
@@ -65,6 +78,8 @@ class View:
             self._set_run(run)
             live = [turn for turn in self._app.scene.running if turn.run_id == run.id]
             self._put(live[-1] if live else turn)
+            if live:
+                self._prefer_first_seat(live[-1])
 
     async def pick_turn(self, turn_id: str, round_id: str = "") -> None:
         pick = self._pick()

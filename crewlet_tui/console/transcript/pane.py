@@ -24,7 +24,7 @@ EMPTY = "No turn to show.\n\nPress b to give the crew a brief, or m to message a
 
 class TurnPane(BlockView):
     ACTIONS: ClassVar[tuple[Action, ...]] = (
-        Action("f", "failure", "Go to the next failed tool call", hidden=lambda pane: not pane.turn_id),
+        Action("f", "failure", "Go to the run's next failed tool call", hidden=lambda pane: not pane.turn_id),
         Action("i", "prompt", "Read the exact prompt of this phase", hidden=lambda pane: not pane.turn_id),
     )
 
@@ -180,10 +180,14 @@ class TurnPane(BlockView):
     async def action_failure(self) -> None:
         if (transcript := self.transcript) is None:
             return
-        if not (call := await transcript.failure_after(self.cursor)):
-            self.notify("No tool call has failed in this turn.", timeout=2)
+        found = await transcript.failure_after(self.cursor)
+        if found is None:
+            where = "run" if transcript.turn.run_id else "turn"
+            self.notify(f"No tool call has failed in this {where}.", timeout=2)
+        elif transcript is self.transcript and found[0] == self.turn_id:
+            self._jump(found[1])
         elif transcript is self.transcript:
-            self._jump(call)
+            console_of(self).show_turn(*found)
 
     def action_prompt(self) -> None:
         from crewlet_tui.console.transcript.prompt import PromptPage

@@ -11,6 +11,13 @@ from store.table import Record
 
 WINDOW = 120  # rounds
 _ROUND = re.compile(r"[js]?(\d*)")
+# Those of the turns after ?1 come first.
+_FAILURES = """
+SELECT t.id, c.id FROM turns t CROSS JOIN tool_calls c ON c.turn_id = t.id
+WHERE (t.id = ?1 OR (t.run_id = ?2 AND ?2 != ''))
+AND (c.status IN ('error', 'denied', 'interrupted') OR (c.status = 'running' AND t.status != 'running'))
+ORDER BY t.rowid < (SELECT rowid FROM turns WHERE id = ?1), t.rowid, c.rowid
+"""
 
 
 class Transcript:
@@ -143,16 +150,16 @@ class Transcript:
             )
         return self._spend or (0, 0, 0)
 
-    async def failure_after(self, key: str) -> str:
-        """The next call that went wrong after the block `key`, or else the first. "" if none did."""
-        stopped = "" if self.turn.status == "running" else ", 'running'"
-        where = f"turn_id = ? AND status IN ('error', 'denied', 'interrupted'{stopped})"
-        rows = await self.store.rows(f"SELECT id FROM tool_calls WHERE {where}", self.turn.id)
+    async def failure_after(self, key: str) -> tuple[str, str] | None:
+        """The turn and id of the run's next call that went wrong after the block `key`, going round."""
+        rows = await self.store.rows(_FAILURES, self.turn.id, self.turn.run_id)
         order = {phase.id: at for at, (phase, _) in enumerate(self.own)}
 
         def place(id: str) -> list[int]:
             phase = ".".join(id.split(".")[:2])
             return [order.get(phase, -1), *map(int, re.findall(r"\d+", id[len(phase) :]))]
 
-        failures, here = sorted((place(id), id) for (id,) in rows), place(key)
-        return str(next((id for at, id in failures if at > here), failures[0][1] if failures else ""))
+        own = sorted((place(id), id) for turn, id in rows if turn == self.turn.id)
+        later = [(self.turn.id, id) for at, id in own if at > place(key)]
+        elsewhere = [(turn, id) for turn, id in rows if turn != self.turn.id]
+        return next(iter(later + elsewhere + [(self.turn.id, id) for _, id in own]), None)

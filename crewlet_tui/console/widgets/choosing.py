@@ -1,6 +1,6 @@
 """Taking a choice from the operator."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -14,6 +14,7 @@ from engine.org.chart import Seat
 
 
 class Choose(Dialog[str | None]):
+    LIST: ClassVar[type[Picker[str]]] = Picker
     DEFAULT_CSS = """
     Choose > .frame { padding: 0 1; }
     Choose Picker { height: auto; max-height: 16; background: $surface; scrollbar-size-vertical: 1; }
@@ -26,7 +27,7 @@ class Choose(Dialog[str | None]):
     def __init__(self, title: str, choices: Mapping[str, Content], at: str = "") -> None:
         super().__init__()
         self._heading, self._choices, self._at = title, choices, at
-        self._picker: Picker[str] = Picker("", self._draw, str)
+        self._picker: Picker[str] = self.LIST("", self._draw, str)
         self._picker.remove_class("pane")
 
     def compose(self) -> ComposeResult:
@@ -42,6 +43,34 @@ class Choose(Dialog[str | None]):
 
     def action_choose(self) -> None:
         self.close(self._picker.current)
+
+
+class _Boxes(Picker[str]):
+    ACTIONS: ClassVar[tuple[Action, ...]] = (
+        Action("space", "tick", "Take this one too, or leave it out", run=lambda boxes: boxes.screen.tick()),
+    )
+
+
+class Tick(Choose):
+    """Several choices. Unless it closes with None, they are in `ticked`."""
+
+    LIST = _Boxes
+    ACTIONS: ClassVar[tuple[Action, ...]] = (
+        Action("enter", "accept", "Take those that are ticked", run=lambda dialog: dialog.action_choose()),
+    )
+
+    def __init__(self, title: str, choices: Mapping[str, Content], ticked: Sequence[str]) -> None:
+        super().__init__(title, choices, next(iter(ticked), ""))
+        self.ticked = list(ticked)
+
+    def _draw(self, choice: str, width: int) -> Content:
+        box = ("[✓] ", "bold $primary") if choice in self.ticked else ("[ ] ", "$muted")
+        return Content.assemble(box, super()._draw(choice, width))
+
+    def tick(self) -> None:
+        if choice := self._picker.current:
+            (self.ticked.remove if choice in self.ticked else self.ticked.append)(choice)
+            self._picker.show(self._picker.rows)
 
 
 def seat_choices(seats: list[Seat]) -> dict[str, Content]:

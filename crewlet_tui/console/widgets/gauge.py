@@ -15,5 +15,5 @@ def bar(spent: int, reserved: int, soft: int, cap: int, width: int) -> Content:
         [("█", ink)] * full + [("▒", "$state-working")] * (held - full) + [("░", "$line")] * (width - held)
     )
     if 0 < soft < cap and width > 2:
-        parts[min(width - 1, soft * width // cap)] = ("┊", "bold $state-needs")
+        parts[max(1, min(width - 1, soft * width // cap))] = ("┊", "bold $state-needs")
     return Content.assemble(*parts).simplify()

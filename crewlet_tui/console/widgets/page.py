@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual import work
 from textual.content import Content
+from textual.dom import NoScreen
 from textual.screen import Screen
 
 from crewlet_tui.console.actions import Action
@@ -78,6 +79,8 @@ class LivePage(Page):
                 await self.load()
             except (Refused, StoreError) as error:
                 self.fail(literal(str(error)))
+            except NoScreen:  # the page was closed during the read
+                return
             self.refresh_bindings()
             rest = asyncio.get_running_loop().call_later(self.REST_SECONDS, self._hurry.set)
             await self._hurry.wait()
