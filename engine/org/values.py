@@ -82,6 +82,8 @@ class Section(BaseModel):
 
 def key(default: Any, description: str, **limits: Any) -> Any:
     """A key of a section. The default is a value, a class to call, or `...` for a required key."""
+    if isinstance(default, type) and issubclass(default, Section):  # a call would build another validator
+        return Field(default_factory=dict, validate_default=True, description=description, **limits)
     if isinstance(default, type):
         return Field(default_factory=default, description=description, **limits)
     return Field(default, description=description, **limits)
