@@ -28,7 +28,7 @@ async def complete(request):
     done, wanted = raw.count(b'"tool_call_id"'), int(re.search(rb"ROUNDS=(\d+)", raw)[1])
     name, arguments = "read_file", {"path": f"file_{done % 8}.txt"}
     if done >= wanted:
-        name, arguments = "submit_work", {"outcome": "delivered", "summary": "Read."}
+        name, arguments = "submit_work", {"outcome": "delivered", "summary": "Read.", "artifact": "Read."}
     chunks = list(TEXT)
     calls = f'"{name}"'.encode() in raw
     if calls:

@@ -57,16 +57,29 @@ def long_run(site, url):
     yield ["Memory after 2,000, 6,000 and 10,000 rounds", f"{', '.join(sizes)} MB", "flat"]
 
 
+def with_sdks(site, url, *kinds):
+    """The seats run on the first."""
+    llm = {kind: harness.provider(url, "m", kind) for kind in kinds}
+    org = harness.crew(None, seats=16) | {"providers": {"llm": llm}}
+    site.org(org | {"roles": [role | {"llm": kinds[0]} for role in org["roles"]]})
+
+
 def idle(site, url):
-    llm = {kind: harness.provider(url, "m", kind) for kind in ("anthropic", "openai")}
-    site.org(harness.crew(None, seats=16) | {"providers": {"llm": llm}})
+    with_sdks(site, url, "anthropic", "openai")
     with console(site, probed=True) as screen:
         screen.settle()
         yield ["Longest stall while both SDKs load", ms(longest_stall(site)), "50 ms"]
-        yield ["Memory with both SDKs", f"{screen.megabytes():.0f} MB", ""]
     with console(site) as screen:
         screen.settle()
         yield ["Idle CPU", f"{screen.cpu_share(10):.1%}", "1%"]
+
+
+def memory(site, url, what, *kinds):
+    with_sdks(site, url, *kinds)
+    stored = site.value(ROUNDS)
+    with console(site, "--brief", "Read the files. READS=20 PACE=20", "--pipeline", "job") as screen:
+        screen.until(lambda: site.value(ROUNDS) >= stored + 16 * 5)
+        return [f"Memory with 16 seats streaming, {what}", f"{screen.megabytes():.0f} MB", "150 MB"]
 
 
 def streaming(site, url):
@@ -84,7 +97,7 @@ def streaming(site, url):
         yield ["Key to paint, 95th percentile, 16 seats streaming ÷ idle", ratio, "1.5"]
         yield ["Longest stall, from launch to 16 seats streaming", ms(longest_stall(site)), "50 ms"]
         yield ["CPU with 16 seats streaming", f"{share:.0%}", ""]
-        yield ["Memory with 16 seats streaming", f"{screen.megabytes():.0f} MB", "150 MB"]
+        yield ["Memory with 16 seats streaming, OpenAI's SDK", f"{screen.megabytes():.0f} MB", "150 MB"]
 
 
 def rows():
@@ -97,3 +110,6 @@ def rows():
         yield launch(site, "10,000 rounds stored")
         yield from idle(site, url)
         yield from streaming(site, url)
+        with harness.server("strict_server") as strict:
+            yield memory(site, strict, "Anthropic's SDK", "anthropic")
+            yield memory(site, strict, "both SDKs", "anthropic", "openai")

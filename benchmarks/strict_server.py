@@ -2,6 +2,7 @@
 
 The brief steers it. `READS=n`: each turn first reads n files, one a round. `DELAY=n`: each call takes n
 seconds. `SMALL=1`: intake tags the job small. `TRIP=n`: each seat's last call fails once for each n.
+`PACE=n`: replies come in small chunks, n ms apart.
 """
 
 import re
@@ -30,6 +31,8 @@ def script(seen):
         return http_error(400)
     else:
         made = _closing(seen, setting("SMALL"), size=1500 if reads else 100)
+    if setting("PACE"):
+        return say(text(seen.round, 250), made, chunks=50, pace=setting("PACE") / 1000)
     return say("Going on.", made, delay=setting("DELAY"))
 
 
