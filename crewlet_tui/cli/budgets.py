@@ -1,8 +1,9 @@
 """`budgets`: every limit, and what is spent of it."""
 
-from crewlet_tui.cli.output import Output, counted, joined
+from crewlet_tui.cli.output import Output, joined
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.wording import when
+from crewlet_tui.wording import counted
 from engine.budget.meter import Gauge, Meter
 from engine.core.needs import Needs
 from store.money import usd

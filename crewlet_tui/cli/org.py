@@ -4,9 +4,10 @@ import json
 import shlex
 from pathlib import Path
 
-from crewlet_tui.cli.output import Output, counted, indented, joined
+from crewlet_tui.cli.output import Output, indented, joined
 from crewlet_tui.cli.place import Place
 from crewlet_tui.launch import SAMPLE_ORG
+from crewlet_tui.wording import counted
 from engine.core.errors import Refused
 from engine.models import catalogue, families
 from engine.org.chart import Org

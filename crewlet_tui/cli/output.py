@@ -140,7 +140,3 @@ def indented(text: str, by: str = "    ") -> str:
 
 def joined(parts: Iterable[object]) -> str:
     return " · ".join(str(part) for part in parts if part)
-
-
-def counted(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'s' * (number != 1)}"

@@ -2,9 +2,10 @@
 
 import math
 
-from crewlet_tui.cli.output import Output, counted, indented, joined
+from crewlet_tui.cli.output import Output, indented, joined
 from crewlet_tui.cli.place import Place
-from crewlet_tui.cli.wording import MARKS, say_requests
+from crewlet_tui.cli.wording import mark, say_requests
+from crewlet_tui.wording import counted
 from engine.core.errors import RAISE_RUN_LIMIT
 from store.money import dollars, usd
 from store.records import Approval, Json, Run, Stage, Turn
@@ -89,9 +90,9 @@ def _turn_status(detail: RunDetail, turn: Turn) -> str:
 def say_stages(out: Output, detail: RunDetail) -> None:
     for stage in detail.stages:
         status = _stage_status(detail, stage)
-        mark, colour = MARKS[status]
+        glyph, colour = mark(status)
         turns = detail.turns_of(stage)
-        out.say(joined([f"{mark} {stage.name}", status, turns and detail.spend_of(stage).text]), colour)
+        out.say(joined([f"{glyph} {stage.name}", status, turns and detail.spend_of(stage).text]), colour)
         for turn in turns:
             ending = joined([turn.id, _turn_status(detail, turn), turn.error_kind])
             out.say(
@@ -107,9 +108,9 @@ def say_ending(out: Output, detail: RunDetail) -> None:
     run, spend = detail.run, detail.spend
     if run.outcome:
         out.say(f"\n{indented(run.outcome, '  ')}")
-    mark, colour = MARKS[run.status]
+    glyph, colour = mark(run.status)
     reason = "" if run.paused_for == "approval" and detail.approvals else run.error
-    out.say(f"\n{mark} Run {run.id} {'failed' if run.status == 'failed' else f'is {run.status}'}.", colour)
+    out.say(f"\n{glyph} Run {run.id} {'failed' if run.status == 'failed' else f'is {run.status}'}.", colour)
     if reason:
         out.say(indented(reason, "  "))
     out.say(f"  Verification: {_verification(run)}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from crewlet_tui.cli.output import counted
+from crewlet_tui.wording import counted
 from engine.core.errors import Failure
 from engine.core.imports import load
 from engine.core.secrets import Secrets

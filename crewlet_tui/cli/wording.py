@@ -4,23 +4,21 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from crewlet_tui.cli.output import Output, counted, indented
+from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
+from crewlet_tui.wording import counted, sign
 from store.records import Approval
 
 if TYPE_CHECKING:
     from engine.workspace.workspace import Change
 
 # A colour always comes with a glyph or a word.
-MARKS = {
-    "done": ("✓", "green"),
-    "running": ("●", "cyan"),
-    "paused": ("◆", "yellow"),
-    "failed": ("✗", "red"),
-    "cancelled": ("✗", "red"),
-    "pending": ("○", "dim"),
-    "skipped": ("-", "dim"),
-}
+_COLOURS = {"done": "green", "working": "cyan", "stopped": "yellow", "error": "red", "idle": "dim"}
+
+
+def mark(status: str) -> tuple[str, str]:
+    glyph, state = sign(status)
+    return glyph, _COLOURS[state]
 
 
 def request(approval: Approval) -> str:
