@@ -28,6 +28,7 @@ from crewlet_tui.console.main.screen import DEMO, MainScreen
 from crewlet_tui.console.notices import Notices
 from crewlet_tui.console.scene import Scene
 from crewlet_tui.console.terminal import Terminal
+from crewlet_tui.console.trail import Trail
 from crewlet_tui.console.widgets.footer import Footer
 from crewlet_tui.console.widgets.header import Header
 from crewlet_tui.console.widgets.page import Page
@@ -70,11 +71,11 @@ class Console(App[str], inherit_bindings=False):
         self.scene = Scene()
         self.notices = Notices(self._show_notices)
         self.keyboard = Keyboard(self)
+        self.trail = Trail(self)
         self.connection = Connection(self)
         self.terminal = Terminal(self)
         self.ready = asyncio.Event()
         self.animation_level = "none"
-        self.left_pages: list[Page] = []
         self._early: list[events.Event] = []
         self._repaint_at = math.inf
         self._repaint_timer: Timer | None = None
@@ -120,7 +121,7 @@ class Console(App[str], inherit_bindings=False):
         self.scene.feed(event)
         self.terminal.feed(event)
         self.main.feed(event)
-        for screen in (*self.screen_stack, *self.left_pages):
+        for screen in (*self.screen_stack, *self.trail.pages):
             if isinstance(screen, Page) and screen.is_mounted:
                 screen.on_crew_event(event)
         self.repaint_soon(self.keyboard.spare(REPAINT_SECONDS * (2 if isinstance(event, Delta) else 1)))
@@ -171,36 +172,17 @@ class Console(App[str], inherit_bindings=False):
         self.notify(f"Copied {counted(len(text), 'character')}.", timeout=2)
 
     def show_turn(self, turn_id: str, round_id: str = "") -> None:
-        """The pages that it was opened from are kept as they are, for `go_back`."""
-        if pages := [screen for screen in self.screen_stack if isinstance(screen, Page)]:
-            self.forget_pages()
-            self.left_pages = pages
-        self.go_home()
+        self.trail.go_home()
         self.attempt(self.main.view.pick_turn(turn_id, round_id))
         self.main.focus_pane(2)
 
     def show_run(self, run_id: str) -> None:
-        self.forget_pages()
-        self.go_home()
+        self.trail.go_home()
         self.attempt(self.main.view.pick_run(run_id))
-
-    def go_home(self) -> None:
-        while len(self.screen_stack) > 1:
-            self.pop_screen()
-
-    def go_back(self) -> None:
-        pages, self.left_pages = self.left_pages, []
-        for page in pages:
-            self.push_screen(page)
-
-    def forget_pages(self) -> None:
-        pages, self.left_pages = self.left_pages, []
-        for page in pages:
-            page.remove()
 
     def is_screen_installed(self, screen: Screen[Any] | str) -> bool:
         """Textual destroys any other screen when it is popped."""
-        return screen in self.left_pages or super().is_screen_installed(screen)
+        return screen in self.trail.pages or super().is_screen_installed(screen)
 
     async def edit(self, text: str, suffix: str = ".md") -> str | None:
         """The crew works on while the editor has the terminal."""
@@ -219,6 +201,8 @@ class Console(App[str], inherit_bindings=False):
                 return
             if isinstance(event, events.Key):
                 self.app_focus = True
+                if event.key == "escape":
+                    self.notices.clear()
                 if not self.keyboard.typing and self.keyboard.press(event):
                     return
         await super().on_event(event)
@@ -245,7 +229,7 @@ class Console(App[str], inherit_bindings=False):
         self.push_screen(Help(self.screen))
 
     def action_requests(self) -> None:
-        self.go_home()
+        self.trail.go_home()
         self.main.focus_requests()
 
     async def action_next_theme(self) -> None:

@@ -22,7 +22,7 @@ async def start(app: "Console", brief: str, options: "Options | None", *, rememb
     with app.main.drafts.sending("brief", brief, "b"):
         run = await app.crew.start(brief, replace(options or Options(), remember=remember))
     app.main.drafts.options = None
-    app.forget_pages()
+    app.trail.forget()
     await app.main.view.pick_run(run.id)
 
 

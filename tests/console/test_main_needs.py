@@ -161,3 +161,5 @@ async def test_a_notice_hides_no_text_of_a_request(world, text):
         await ask(app, "echo first\necho last")
         app.notify(text, timeout=60)
         await sees(app, text[:15], text[-8:], "1 Floor", "echo first", "echo last", "a answer", "? help")
+        type_ahead(app, "escape")
+        await until(lambda: text[:15] not in screen_text(app))

@@ -227,3 +227,15 @@ async def test_a_run_that_changed_nothing_is_never_called_applied(world):
         await sees(app, "Run #2 is applied.")
         app.show_run("1")
         await sees(app, "Run #1 is done. b starts another.")
+
+
+async def test_a_message_to_a_seat_leaves_the_run_on_view(world):
+    world.org(roles=PAIR)
+    world.vendor.script = agreeable
+    await world.run("First.", builders=("fay",))
+    await world.run("Second.")
+    async with console(world) as (app, _):
+        await app.crew.pause_seat("fay")
+        await sees(app, "#2 Second.")
+        type_ahead(app, "m", *"@fay Stuck?", "enter")
+        await sees(app, "1 queued", "No turn to show.", "#2 Second.")

@@ -132,7 +132,7 @@ async def test_random_keys_clicks_and_resizes_never_crash_a_screen(world, monkey
         for key, title in SCREENS.items():
             type_ahead(app, "escape", "escape")
             await pilot.pause()
-            app.go_home()
+            app.trail.go_home()
             app.main.view.pick_seat("ben")
             await after(app, "escape", "g", key, see=f"› {title}")
             page = app.screen

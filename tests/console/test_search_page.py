@@ -1,19 +1,8 @@
-import time
-
 import pytest
 
 from tests.support.console import console, pane_snapshot, sees
 from tests.support.transcripts import eventful, long
 from tests.support.world import agreeable, until
-
-
-@pytest.fixture
-def in_utc(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "UTC")
-        time.tzset()
-        yield
-    time.tzset()
 
 
 async def test_enter_opens_the_round_that_matched_though_it_is_long_past(world):
@@ -47,7 +36,8 @@ async def test_a_brief_opens_its_run_and_no_match_says_so(world):
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
-async def test_picture_of_the_results(world, size, in_utc):
+async def test_picture_of_the_results(world, size):
+    world.org(timezone="UTC")
     await eventful().save(world.state)
     async with console(world, size) as (app, pilot):
         await pilot.press("/", *"export")

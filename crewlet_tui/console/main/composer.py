@@ -79,7 +79,7 @@ class Composer(Vertical):
         app = console_of(self)
         with app.main.drafts.sending("message", text, "m"):
             await app.crew.send(seat, body)
-        app.main.view.pick_seat(seat)
+        app.main.view.pick_seat(seat, in_runs=False)
         await app.main.read_office()
 
     def _keep(self) -> None:

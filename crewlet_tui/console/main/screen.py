@@ -45,9 +45,9 @@ class MainScreen(Screen[None]):
         Action(
             "escape",
             "go back",
-            "Return to the screen from which you opened this turn",
-            run=lambda main: main.console.go_back(),
-            hidden=lambda main: not main.console.left_pages or main.zoomed or main.focused is main.needs,
+            "Return to the screen that sent you here",
+            run=lambda main: main.console.trail.go_back(),
+            hidden=lambda main: not main.console.trail.pages or main.zoomed or main.focused is main.needs,
         ),
         Action("D", "demo", "With no key set: watch the demo", hidden=lambda main: not main.keyless),
         Action("b", "brief", "Write a brief, and start a run", obstacles.cannot_spend),
@@ -204,7 +204,7 @@ class MainScreen(Screen[None]):
             await commands.cancel_run(self.console, run)
 
     def action_follow(self) -> None:
-        self.console.forget_pages()
+        self.console.trail.forget()
         if not self.turn.following:
             self.turn.action_last()
         self.view.follow()

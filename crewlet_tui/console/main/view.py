@@ -88,12 +88,13 @@ class View:
             self.follows, self._by_seat = "nothing", False
             self._put(turn, round_id)
 
-    def pick_seat(self, handle: str) -> None:
+    def pick_seat(self, handle: str, *, in_runs: bool = True) -> None:
+        """Without `in_runs`, an old turn of the seat's cannot bring its run into view."""
         self.seat, self.follows, self._by_seat = handle, "seat", True
         pick = self._pick()
 
         async def latest() -> None:
-            turn = await self._app.crew.store.last(Turn, "seat = ?", handle)
+            turn = await self._app.crew.store.last(Turn, "seat = ? AND (? OR run_id = '')", handle, in_runs)
             if pick == self._picks:
                 self._put(turn)
 

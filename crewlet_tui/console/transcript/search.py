@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from typing import ClassVar
 
 from textual import work
@@ -10,6 +9,7 @@ from textual.app import ComposeResult
 from textual.widgets import Input
 
 from crewlet_tui.console.actions import Action
+from crewlet_tui.console.look import when
 from crewlet_tui.console.text.lines import Line, indent, shorten, spread, wrap
 from crewlet_tui.console.transcript import entries
 from crewlet_tui.console.transcript.block import Block
@@ -25,7 +25,7 @@ HINT = """Type to search every brief, round, tool call and artifact.
 A result holds all your words, in any order or case."""
 
 
-def _draw_hit(width: int, hit: Hit, words: list[str]) -> list[Line]:
+def _draw_hit(width: int, hit: Hit, words: list[str], found_at: str) -> list[Line]:
     number = hit.round_id.rpartition(".")[2]
     place = [
         f"run #{hit.run_id}" * bool(hit.run_id),
@@ -36,13 +36,12 @@ def _draw_hit(width: int, hit: Hit, words: list[str]) -> list[Line]:
         (f"{hit.kind.replace('_', ' '):<10} ", "bold keyword"),
         (one_line(joined(*place)), "muted"),
     ]
-    when = time.strftime("%d %b %H:%M", time.localtime(hit.at))
     pieces = re.split(f"({'|'.join(map(re.escape, words))})", one_line(hit.snippet), flags=re.IGNORECASE)
     first, *rest = wrap(
         [(piece, "bold underline needs" * (at % 2)) for at, piece in enumerate(pieces)], width - 2
     )
     second = [shorten([span for line in rest for span in (*line, (" ", ""))], width - 2)] * bool(rest)
-    return [spread(head, [(when, "muted")], width), *indent([first, *second]), []]
+    return [spread(head, [(found_at, "muted")], width), *indent([first, *second]), []]
 
 
 class Results(BlockView, can_focus=False):
@@ -59,7 +58,10 @@ class Results(BlockView, can_focus=False):
         return True
 
     async def outline(self) -> list[Block]:
-        blocks = [Block(key, _draw_hit, (hit, self.words)) for key, hit in self.hits.items()]
+        org = console_of(self).org
+        blocks = [
+            Block(key, _draw_hit, (hit, self.words, when(org, hit.at))) for key, hit in self.hits.items()
+        ]
         return blocks or [Block("remark", entries.draw_text, (self.remark,), stop=False)]
 
     def fill(self, text: str, hits: list[Hit]) -> None:
