@@ -16,3 +16,4 @@ def short_rests(monkeypatch):
     monkeypatch.setattr("crewlet_tui.console.main.brief._PAUSE_SECONDS", BRIEFLY)
     for page in (LivePage, CostsPage, TimelinePage, SeatPage):
         monkeypatch.setattr(page, "REST_SECONDS", 2 * BRIEFLY)
+    monkeypatch.setattr("textual._wait.SLEEP_GRANULARITY", 0.008)  # a pilot sleeps twice this for each key
