@@ -28,7 +28,9 @@ def parsed(text, format):
 
 
 async def pages(crew, run):
-    return [parsed(await export(crew.store, crew.workspace, run, format), format) for format in FORMATS]
+    return [
+        parsed("".join(await export(crew.store, crew.workspace, run, format)), format) for format in FORMATS
+    ]
 
 
 async def test_an_export_holds_the_whole_record_of_a_run(world):
@@ -82,7 +84,7 @@ def test_no_text_changes_the_shape_of_a_document(format, render):
 
     def page(text):
         blocks = [Line(text), Passage(text, label=text), Table([text], [[text]]), Passage(text, "code")]
-        return parsed(render(Section(text, blocks, "done", text)), format)
+        return parsed("".join(render(Section(text, blocks, "done", text))), format)
 
     shape = [tag.name for tag in page("plain").find_all()]
     for _ in range(150):
@@ -131,5 +133,7 @@ async def test_a_secret_beside_a_change_is_masked_with_no_engine_running(world):
         world, {".env": env.format(0), "a.py": env.format(0)}, {"a.py": env.format(1)}
     )
     async with await Store.open(world.state) as store:
-        text = await export(store, Workspace(world.workspace, world.state), history.run(1, **work), "html")
+        text = "".join(
+            await export(store, Workspace(world.workspace, world.state), history.run(1, **work), "html")
+        )
     assert "API_TOKEN=[secret hidden]" in text and "tok-9f8e" not in text

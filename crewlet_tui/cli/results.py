@@ -105,7 +105,7 @@ async def export(
 
     format = format or ("html" if output and output.suffix.lower() in (".html", ".htm") else "markdown")
     async with _opened(place, ref) as (results, run):
-        text = await write_out(results.store, results.workspace, run, format)
+        text = "".join(await write_out(results.store, results.workspace, run, format))
     if output and str(output) != "-":
         output.write_bytes(text.encode())
         out.data({"id": run.id, "format": format, "file": str(output)})

@@ -12,8 +12,9 @@ if TYPE_CHECKING:
 Format = Literal["markdown", "html"]
 
 
-async def export(store: Store, workspace: "Workspace", run: Run, format: Format) -> str:
+async def export(store: Store, workspace: "Workspace", run: Run, format: Format) -> list[str]:
+    """In pieces: copying a long run's page whole would hold up the event loop, even from a thread."""
     from crewlet_tui.export import document, html, markdown  # `diff` needs only `patch`
 
     render = html.render if format == "html" else markdown.render
-    return await asyncio.to_thread(render, await document.gather(store, workspace, run))
+    return await asyncio.to_thread(list, render(await document.gather(store, workspace, run)))

@@ -1,6 +1,6 @@
 """A document as one HTML page, which runs nothing and asks for nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from html import escape
 from importlib.resources import files
 
@@ -8,7 +8,7 @@ from crewlet_tui.export.blocks import Block, Line, Passage, Section, Table
 from crewlet_tui.literal import literal
 from crewlet_tui.wording import sign
 
-_PAGE = """<!doctype html>
+_HEAD = """<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
@@ -19,45 +19,45 @@ _PAGE = """<!doctype html>
 {style}</style>
 </head>
 <body>
-{body}
-</body>
-</html>
 """
 _DIFF_LINES = {"+": "added", "-": "removed", "@": "hunk"}
 
 
-def render(document: Section) -> str:
+def render(document: Section) -> Iterator[str]:
     style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
-    return _PAGE.format(title=_text(document.title), style=style, body=_block(document, 1))
+    yield _HEAD.format(title=_text(document.title), style=style)
+    yield from _block(document, 1)
+    yield "\n</body>\n</html>\n"
 
 
-def _block(block: Block, level: int) -> str:
+def _block(block: Block, level: int) -> Iterator[str]:
     match block:
         case Line(text):
-            return f'<p class="line">{_text(text)}</p>'
+            yield f'<p class="line">{_text(text)}</p>'
         case Passage(text, kind, label):
             caption = f"<figcaption>{_text(label)}</figcaption>" if label else ""
             body = _diff(text) if kind == "diff" else _text(text.rstrip("\n"))
-            return f'<figure>{caption}<pre class="{kind}">\n{body}</pre></figure>'
+            yield f'<figure>{caption}<pre class="{kind}">\n{body}</pre></figure>'
         case Table(head, rows):
             lines = [_row("th", head), *(_row("td", row) for row in rows)]
-            return f'<div class="table"><table>{"".join(lines)}</table></div>'
+            yield f'<div class="table"><table>{"".join(lines)}</table></div>'
         case Section():
-            return _section(block, level)
+            yield from _section(block, level)
 
 
-def _section(section: Section, level: int) -> str:
+def _section(section: Section, level: int) -> Iterator[str]:
     title = _text(section.title)
     if section.status:
         glyph, tone = sign(section.status)
         title += f' <span class="status {tone}">{glyph} {section.status}</span>'
     if section.about:
         title += f' <span class="about">{_text(section.about)}</span>'
-    inner = "\n".join(_block(block, level + 1) for block in section.blocks)
-    if section.folded:
-        return f"<details><summary>{title}</summary>\n{inner}</details>"
-    heading = f"h{min(level, 6)}"
-    return f"<section><{heading}>{title}</{heading}>\n{inner}</section>"
+    outer, heading = ("details", "summary") if section.folded else ("section", f"h{min(level, 6)}")
+    yield f"<{outer}><{heading}>{title}</{heading}>"
+    for block in section.blocks:
+        yield "\n"
+        yield from _block(block, level + 1)
+    yield f"</{outer}>"
 
 
 def _row(tag: str, cells: Iterable[str]) -> str:

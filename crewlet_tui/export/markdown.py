@@ -11,8 +11,9 @@ from crewlet_tui.wording import joined
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|#~$!@]|:(?=[^\s\d])|(?<=www)\.", re.IGNORECASE)
 
 
-def render(document: Section) -> str:
-    return "\n\n".join(_block(document, 1)) + "\n"
+def render(document: Section) -> Iterator[str]:
+    for at, text in enumerate(_block(document, 1)):
+        yield "\n" * bool(at) + f"{text}\n"
 
 
 def _block(block: Block, level: int) -> Iterator[str]:

@@ -37,10 +37,15 @@ async def save_export(app: "Console", run_id: str) -> None:
         crew.store, crew.workspace, await crew.runs.get(run_id), _FORMATS[path.suffix.lower()]
     )
     try:
-        await asyncio.to_thread(path.write_text, page, "utf-8")
+        await asyncio.to_thread(_write, path, page)
     except OSError as error:
         raise Refused(f"{path} could not be written: {error.strerror}.") from None
     app.notify(f"Exported to {short_path(path)}")
+
+
+def _write(path: Path, pieces: list[str]) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(pieces)
 
 
 def _path(text: str) -> Path:
