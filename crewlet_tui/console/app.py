@@ -205,6 +205,9 @@ class Console(App[str], inherit_bindings=False):
                     self.notices.clear()
                 if not self.keyboard.typing and self.keyboard.press(event):
                     return
+            elif not self.keyboard.typing:
+                self.notify("Pasted text is never taken as keys. Open a box first: b, s or m.")
+                return
         await super().on_event(event)
 
     def on_key(self, event: events.Key) -> None:

@@ -1,6 +1,7 @@
 """The queue of things that need the operator."""
 
 import pytest
+from textual import events
 
 from engine.core.events import Notice
 from engine.core.needs import Ask
@@ -163,3 +164,12 @@ async def test_a_notice_hides_no_text_of_a_request(world, text):
         await sees(app, text[:15], text[-8:], "1 Floor", "echo first", "echo last", "a answer", "? help")
         type_ahead(app, "escape")
         await until(lambda: text[:15] not in screen_text(app))
+
+
+async def test_a_paste_outside_a_box_answers_nothing_and_says_so(world):
+    async with console(world) as (app, _):
+        await ask(app, "echo first")
+        await sees(app, "echo first")
+        app.post_message(events.Paste("ay"))
+        await sees(app, "Pasted text is never taken as keys.")
+        assert await statuses(app) == ["open"]
