@@ -1,4 +1,4 @@
-"""Snapshots of the main screen. UPDATE_SNAPSHOTS=1 writes them anew."""
+"""Snapshots of the main screen. UPDATE_SNAPSHOTS=1 renews the text ones, and --snapshot-update the rest."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import pytest
 from crewlet_tui.console.main.screen import DEMO
 from engine.core.needs import Ask
 from store.database import Store
-from tests.support.console import at_home, console, screen_text, sees, snapshot, type_ahead
+from tests.support.console import at_home, build, console, screen_text, sees, snapshot, still, type_ahead
 from tests.support.world import VERIFY, agreeable, until
 
 SAMPLE = Path(__file__).parents[2] / "sample_org.yaml"
@@ -21,22 +21,30 @@ def sample(world, monkeypatch):
     return world
 
 
+@pytest.mark.parametrize(
+    ("size", "look"),
+    [((160, 48), "dark"), ((80, 24), "dark"), ((80, 24), "light"), ((80, 24), "no-colour")],
+    ids=lambda value: value if isinstance(value, str) else "{}x{}".format(*value),
+)
+def test_the_first_screen(sample, snap_compare, monkeypatch, size, look):
+    if look == "no-colour":
+        monkeypatch.setenv("NO_COLOR", "1")
+
+    async def opened(pilot):
+        await pilot.app.ready.wait()
+        if look == "light":
+            pilot.app.theme = look
+        await sees(pilot.app, "┏━ 1 Floor" if look == "no-colour" else "1 Floor", "$20")
+        await still(lambda: screen_text(pilot.app))
+
+    assert snap_compare(build(sample), terminal_size=size, run_before=opened)
+
+
 async def test_the_first_screen_with_no_key_offers_the_demo(sample):
-    async with console(sample, (160, 48)) as (app, pilot):
-        await snapshot(app, "first-160x48", colour=True)
-        await pilot.resize_terminal(80, 24)
-        await snapshot(app, "first-80x24", colour=True)
-        app.theme = "light"
-        await snapshot(app, "first-80x24-light", colour=True)
+    async with console(sample, (80, 24)) as (app, _):
+        await sees(app, "ANTHROPIC_API_KEY")
         type_ahead(app, "D")
         await until(lambda: app.return_value == DEMO)
-
-
-async def test_the_first_screen_without_colour(sample, monkeypatch):
-    monkeypatch.setenv("NO_COLOR", "1")
-    async with console(sample, (80, 24)) as (app, _):
-        await snapshot(app, "first-80x24-no-colour", colour=True)
-        assert "┏━ 1 Floor" in screen_text(app)
 
 
 async def test_a_request_and_a_brief_over_a_finished_run(world, monkeypatch):

@@ -61,19 +61,12 @@ def picture(app):
     return _SPINNER.sub("⠿", _CLOCK.sub("--:--", text)) + "\n"
 
 
-async def snapshot(app, name, *, colour=False):
-    """Wait until the screen matches tests/console/snapshots/NAME.txt or, with `colour`, NAME.svg.
+async def snapshot(app, name):
+    """Wait until the screen matches tests/console/snapshots/NAME.txt.
 
     UPDATE_SNAPSHOTS=1 writes the file instead. Use the `at_home` helper so that no temporary path shows.
     """
-    path = SNAPSHOTS / f"{name}.{'svg' if colour else 'txt'}"
-
-    def take():
-        if not colour:
-            return picture(app)
-        return re.sub(r"terminal-\d+", "terminal", app.export_screenshot(title=name, simplify=True))
-
-    await _matches(path, take)
+    await _matches(SNAPSHOTS / f"{name}.txt", lambda: picture(app))
 
 
 async def pane_snapshot(pane, name):
@@ -87,7 +80,7 @@ async def pane_snapshot(pane, name):
 
 async def _matches(path, take):
     if os.environ.get("UPDATE_SNAPSHOTS"):
-        await _still(take)
+        await still(take)
         path.write_text(take())
     expected = path.read_text()
     try:
@@ -114,7 +107,7 @@ def at_home(world, monkeypatch):
     monkeypatch.setenv("HOME", str(world.workspace.parent))
 
 
-async def _still(take):
+async def still(take):
     seen = []
     await until(lambda: seen.append(take()) or (len(seen) > 40 and len(set(seen[-40:])) == 1))
 
