@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import signal
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 
 def main() -> None:
     gc.disable()  # while the imports last. Whatever runs for long turns it on again
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # or it reads the metadata of every installed package
     _claim_packages()
     from crewlet_tui.cli import signals
     from crewlet_tui.cli.commands import cli

@@ -11,7 +11,9 @@ from engine.core.secrets import SECRET_NAME, Secrets
 
 _GUARD = str(Path(__file__).with_name("guard.py"))
 # Names that are secret without an underscore, git's view of the operator's repository, and our own folder.
-_WITHHELD = re.compile(r".*(PASSWORD|SECRET|TOKEN)|GIT_(?!SSL_).*|(OLD)?PWD|VIRTUAL_ENV_PROMPT")
+_WITHHELD = re.compile(
+    r".*(PASSWORD|SECRET|TOKEN)|GIT_(?!SSL_).*|(OLD)?PWD|VIRTUAL_ENV_PROMPT|PYDANTIC_DISABLE_PLUGINS"
+)
 
 
 def guarded(argv: Sequence[str]) -> list[str]:
