@@ -137,7 +137,7 @@ units:
         plays: [tester]
         goal: Run the result as its user would, and separate what was shown from what was assumed.
         backstory: Trusts a command's output over anyone's summary of it.
-        # A recurring task. It fires, and spends, only while the console is open.
+        # A recurring task. It fires, and spends, only while the console or `serve` is up.
         # schedules:
         #   - name: morning-triage
         #     cron: "0 9 * * 1-5"

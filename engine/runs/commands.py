@@ -67,7 +67,9 @@ async def _execute(run: ActiveRun, id: str, stage_id: str, purpose: Purpose, clo
     check.started_at = time.time()
     await run.store.save(check)
     try:
-        done = await equipment.sandbox.run(clone, command, timeout=LONGEST_SECONDS, network=network)
+        done = await equipment.sandbox.run(
+            clone, command, timeout=LONGEST_SECONDS, network=network, operators=by == "operator"
+        )
         check.status = "passed" if done.exit_code == 0 else "failed"
         check.exit_code, check.output, check.seconds = (
             done.exit_code,

@@ -35,11 +35,16 @@ class Sandbox:
                 self._program = "" if self.why_not else program
         return bool(self._program)
 
-    async def run(self, clone: Clone, command: str, *, timeout: float, network: bool = False) -> Finished:
-        """Run `command` at the clone's root. With no sandbox it runs plainly, so get approval first."""
+    async def run(
+        self, clone: Clone, command: str, *, timeout: float, network: bool = False, operators: bool = False
+    ) -> Finished:
+        """Run `command` at the clone's root. With no sandbox it runs plainly, so get approval first.
+
+        If it is the operator's own (`operators`), it may also read the files that it names.
+        """
         await self.available()
         try:
-            argv, env = await asyncio.to_thread(self._prepare, clone, command, network)
+            argv, env = await asyncio.to_thread(self._prepare, clone, command, network, operators)
             return await capture(argv, cwd=clone.path, env=env, timeout=timeout, secrets=self._secrets)
         except (OSError, ValueError) as error:  # a full disk, a NUL, or a command past the system's length
             return Finished(_CANNOT_START, f"The command could not start: {error}", False, 0)
@@ -52,7 +57,9 @@ class Sandbox:
         tried = await capture(argv, cwd=Path("/"), env=env, timeout=30, secrets=self._secrets)
         return "" if tried.exit_code == 0 else f"{Path(program).name} cannot run here: {tried.output.strip()}"
 
-    def _prepare(self, clone: Clone, command: str, network: bool) -> tuple[list[str], dict[str, str]]:
+    def _prepare(
+        self, clone: Clone, command: str, network: bool, operators: bool
+    ) -> tuple[list[str], dict[str, str]]:
         inherited = prepare.operator_env(self._secrets)
         env = prepare.command_env(clone, inherited)
         with self._preparing:
@@ -65,7 +72,7 @@ class Sandbox:
         shell = [shutil.which("bash") or "/bin/sh", "+h", "-c", command]
         if not self._program:
             return shell, env
-        walls = Walls.around(clone, inherited, command, network)
+        walls = Walls.around(clone, inherited, command, network, operators)
         if _MACOS:
             return [self._program, "-p", walls.seatbelt(), *shell], env
         return [self._program, *walls.bubblewrap(), *shell], env | {"TMPDIR": "/tmp"}

@@ -20,6 +20,7 @@ MANAGERS = {
     "UV_PYTHON_INSTALL_DIR": ".local/share/uv/python",
 }
 _NAMES_A_TOOL = re.compile(r"JAVA_HOME|GOROOT|DOTNET_ROOT|.*(CA_BUNDLE|CA_CERTS|CAINFO|_CERT(_FILE|_DIR)?)")
+_ABSOLUTE_WORD = re.compile(r"""(?<![^\s"'])/[^\s"';|&)]+""")
 _SETTINGS = (".npmrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".tool-versions")
 _CERTIFICATE = re.compile(r"^(?:cafile|cert) *= *(/.*\S)", re.M)
 _SELF_CONTAINED = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules", "Cellar")  # Python, Go, Java, brew
@@ -56,6 +57,12 @@ def needed(env: Mapping[str, str], shared: Iterable[Path], named: Iterable[Path]
 def named_environments(command: str) -> list[Path]:
     """Virtual environments whose programs the command names in full."""
     return [Path(prefix) for prefix in _ABSOLUTE_PROGRAM.findall(command) if is_environment(Path(prefix))]
+
+
+def named_files(command: str) -> list[Path]:
+    """Files and folders that the command names in full, other than to send its output there."""
+    words = map(Path, _ABSOLUTE_WORD.findall(re.sub(r">\s*\S+", "", command)))
+    return [path for path in words if os.path.isfile(path) or os.path.isdir(path)]
 
 
 def _behind(folder: Path) -> Iterator[Path]:

@@ -35,7 +35,9 @@ class Walls:
     network: bool
 
     @classmethod
-    def around(cls, clone: Clone, env: Mapping[str, str], command: str, network: bool) -> "Walls":
+    def around(
+        cls, clone: Clone, env: Mapping[str, str], command: str, network: bool, operators: bool
+    ) -> "Walls":
         """`env` is the operator's environment, before anything of the clone's is put on its PATH."""
         source, state = clone.source, clone.repository.path.parent
         private = (*_PRIVATE, Path.home(), state, env.get("TMPDIR", _TMP))
@@ -45,6 +47,8 @@ class Walls:
         named = {path: _real(path) for path in toolchains.named_environments(command)}
         named = {path: real for path, real in named.items() if not _inside(real, [state])}
         wanted = {*named, *toolchains.needed(env, [source / path for path in borrowed], named.values())}
+        if operators:
+            wanted.update(toolchains.named_files(command))
         shown = {Path(os.path.abspath(path)) for path in wanted} | {_real(path) for path in wanted}
         shown.add(_real("/etc/resolv.conf"))
         for path in sorted(shown):

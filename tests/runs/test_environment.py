@@ -28,7 +28,8 @@ from tests.runs.rig import (
     writes,
 )
 from tests.support.folders import picture, script, write
-from tests.support.world import BROKEN, FIXED, VERIFY
+from tests.support.vendor import call, say
+from tests.support.world import BROKEN, FIXED, VERIFY, fix, submit
 
 MISSING = "no-such-test-runner -q"
 
@@ -192,3 +193,16 @@ async def test_a_new_node_project_installs_over_the_network_once_that_is_approve
     asked, run = await answered(world, yes=True)
     assert (asked.kind, asked.subject, run.verification) == ("network", setup, "verified")
     assert await result(world, run) == files
+
+
+async def test_the_operators_verify_script_may_lie_outside_the_workspace_where_no_model_reads_it(
+    world, tmp_path
+):
+    await need_sandbox()
+    (tmp_path / "check.sh").write_text(VERIFY)
+    world.vendor.play(
+        say("", fix(), call("run_shell", command=f"cat {tmp_path}/check.sh")), say("", submit())
+    )
+    run = await world.run(verify=f"sh {tmp_path}/check.sh")
+    assert (run.status, run.verification) == ("done", "verified")
+    assert "No such file" in world.vendor.requests[1].results[1]
