@@ -1,6 +1,7 @@
 """A run as one document, in Markdown or as a self-contained HTML page."""
 
 import asyncio
+import gc
 from typing import TYPE_CHECKING, Literal
 
 from store.database import Store
@@ -17,4 +18,8 @@ async def export(store: Store, workspace: "Workspace", run: Run, format: Format)
     from crewlet_tui.export import document, html, markdown  # `diff` needs only `patch`
 
     render = html.render if format == "html" else markdown.render
-    return await asyncio.to_thread(list, render(await document.gather(store, workspace, run)))
+    gc.disable()  # a full collection over a long run's document would stop every thread, and free nothing
+    try:
+        return await asyncio.to_thread(list, render(await document.gather(store, workspace, run)))
+    finally:
+        gc.enable()
