@@ -62,7 +62,7 @@ class Provider(Section):
     )
     model: Word = key("", "The model's id. Required, except for a `cli-agent`.")
     api_keys: Many[Word] = key(
-        list, "Keys, used in rotation. Omitted, the vendor's usual variable is read.", repr=False
+        list, "Keys, used in rotation. Omitted, the usual variable, for the vendor's host.", repr=False
     )
     base_url: Address = key("", "The server's address, as the vendor's SDK takes it.")
     tier: TierWord | None = key(None, "How capable the model is, for the router.")
