@@ -1,5 +1,6 @@
 """Known secrets, and masking them in text."""
 
+import json
 import re
 from collections.abc import Mapping
 
@@ -17,7 +18,9 @@ class Secrets:
 
     def add(self, value: str) -> None:
         if len(value) >= _SHORTEST and value not in self._values and not _ORDINARY.fullmatch(value):
-            self._values = sorted([*self._values, value], key=len, reverse=True)
+            # Records and tool results are masked as JSON, which escapes quotes, backslashes and line ends.
+            escaped = (json.dumps(value, ensure_ascii=plain)[1:-1] for plain in (False, True))
+            self._values = sorted(dict.fromkeys([*self._values, value, *escaped]), key=len, reverse=True)
 
     def add_variables(self, variables: Mapping[str, str | None]) -> None:
         """Take the values whose names say that they are secret, and the passwords inside URLs."""

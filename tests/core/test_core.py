@@ -1,4 +1,5 @@
 import asyncio
+import json
 
 import pytest
 
@@ -8,6 +9,7 @@ from engine.core.halt import Halt, busy, working
 from engine.core.needs import Ask, Needs
 from engine.core.secrets import MASK, Secrets
 from store.database import Store
+from store.records import Setting
 from tests.support.world import until
 
 
@@ -110,3 +112,14 @@ async def test_one_engine_holds_a_state_folder(world):
         with pytest.raises(lock.EngineBusy):
             await world.run()
     assert not lock.is_held(world.state)
+
+
+@pytest.mark.parametrize("secret", ['pa"ssword1', "password1\\", "BEGIN KEY\nMIIEvQ", 'pä"ssword1'])
+async def test_a_secret_is_masked_as_json_spells_it_too(secret, tmp_path):
+    secrets = Secrets()
+    secrets.add(secret)
+    assert secrets.clean(json.dumps([secret])) == f'["{MASK}"]'
+    async with await Store.open(tmp_path) as store:
+        store.scrub = secrets.clean
+        await store.save(Setting(id="attachment", value={"text": secret}))
+        assert (await store.get(Setting, "attachment")).value == {"text": MASK}

@@ -4,6 +4,8 @@ import base64
 
 import pytest
 
+from engine.core.secrets import MASK, Secrets
+from engine.tools.mcp import results
 from engine.tools.mcp.results import MOST_IMAGES, TEXT_CHARACTERS
 from engine.tools.tool import ToolError
 from tests.support.mcp_server import entry
@@ -56,3 +58,11 @@ async def test_a_result_past_the_limits_says_what_was_cut(rig):
     output = await rig.call("reply", content=[*images, text("x" * TEXT_CHARACTERS)])
     assert len(output.images) == MOST_IMAGES and output.text.count("left out") == 1
     assert output.text[TEXT_CHARACTERS:].startswith("\n[Cut at 2,000,000 of 2,000,")
+
+
+@pytest.mark.parametrize("secret", ['hunter"2hunter2', "hunter\\2hunter2", "hunter2\nhunter2"])
+def test_a_secret_that_json_escapes_is_masked_in_structured_content(secret):
+    secrets = Secrets()
+    secrets.add(secret)
+    output = results.output({"content": [], "structured_content": {"password": secret}}, secrets)
+    assert output.text == f'{{"password": "{MASK}"}}'
