@@ -196,7 +196,7 @@ class Crew:
     ) -> Approval:
         """`budget` raises its run's limit too. With `go_on`, a run that paused for it resumes."""
         asked = await self.store.get(Approval, id)
-        if asked and asked.run_id and yes and budget is not None:
+        if asked and asked.status == "open" and asked.run_id and yes and budget is not None:
             await self.runs.set_limit(await self.runs.get(asked.run_id), budget)
         approval = await self.needs.answer(id, yes=yes, text=text, like=like)
         if approval.run_id and (run := await self.runs.landed(approval.run_id)).status == "paused":

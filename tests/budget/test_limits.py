@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from engine.budget.limits import limits
+from engine.core.errors import Refused
 from engine.org.load import load
 from engine.runs.options import Options
 from store.money import nanos
@@ -181,6 +182,17 @@ async def test_declining_the_soft_gate_cancels_and_a_resume_asks_again(world):
     calls = len(world.vendor.requests)
     assert (await world.resume()).paused_for == "approval"
     assert len(world.vendor.requests) == calls
+
+
+async def test_a_refused_answer_leaves_the_limit_as_it_was(world):
+    past_the_soft_mark(world, approvals={"timeout_seconds": 0.05})
+    async with world.crew() as crew:
+        run = await crew.runs.wait(await crew.start("Fix.", Options(pipeline="bare")))
+        [asked], limit = await crew.needs.open(), run.limit
+        await crew.answer(asked.id, yes=True, go_on=False)
+        with pytest.raises(Refused, match="already approved"):
+            await crew.answer(asked.id, yes=True, budget=Decimal(500))
+        assert (await crew.runs.get(run.id)).limit == limit
 
 
 async def test_an_unanswered_soft_gate_pauses_with_nothing_reserved_and_a_late_yes_goes_on(world):
