@@ -35,13 +35,13 @@ from engine.turn import tracing
 from engine.turn.acp.executor import AcpExecutor
 from engine.turn.active import Services
 from engine.turn.steer import Notes
-from engine.turn.turns import OPEN, Turns
+from engine.turn.turns import Turns
 from engine.workspace.sandbox import Sandbox
 from engine.workspace.secrets import learn_secrets
 from engine.workspace.workspace import Workspace
 from store.database import Store
 from store.office import Mail
-from store.records import Approval, Note, Run, Turn
+from store.records import IS_OPEN, Approval, Note, Run, Turn
 
 QUIT_GRACE_SECONDS = 1.0
 
@@ -175,7 +175,7 @@ class Crew:
         """Send a note to the seat's running turn or, if it has none, to its latest open one."""
         handle = self.org.seat(seat).handle
         turns = await self.store.find(
-            Turn, f"{OPEN} AND +seat = ?", handle, order="status = 'running', rowid"
+            Turn, f"{IS_OPEN} AND +seat = ?", handle, order="status = 'running', rowid"
         )
         if not turns:
             raise Refused(f"@{handle} has no turn in flight to read a note. Send a message instead.")

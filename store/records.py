@@ -21,6 +21,10 @@ ApprovalKind = Literal["spend", "shell", "mcp", "network", "question", "message"
 Obligation = Literal["none", "engine", "tool"]
 MessageKind = Literal["task", "reopening", "note", "corrective", "repetition", "extension"]
 
+OPEN: tuple[TurnStatus, ...] = ("queued", "running", "parked")
+IS_OPEN = f"status IN {OPEN}"  # in SQL. The index `turns_open` serves only this very condition
+UNANSWERED: tuple[CallStatus, ...] = ("pending", "running")
+
 
 @dataclass(kw_only=True, slots=True)
 class Run(Record):

@@ -7,7 +7,7 @@ import time
 from crewlet_tui.cli.output import Output, indented, joined
 from engine.core.events import Activity, Delta, Event, Notice, OrgReloaded
 from store.money import dollars
-from store.records import Approval, Charge, Check, Note, Round, Run, Stage, ToolCall, Turn
+from store.records import UNANSWERED, Approval, Charge, Check, Note, Round, Run, Stage, ToolCall, Turn
 
 _FRAME_SECONDS = 0.2
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -73,7 +73,7 @@ class Progress:
         return None
 
     def _call(self, who: str, call: ToolCall) -> Line | None:
-        if call.status in ("pending", "running"):
+        if call.status in UNANSWERED:
             return None
         what = f"{call.name} {self._gist(_subject(call), 80)}".strip()
         if call.status == "ok":

@@ -7,7 +7,7 @@ from engine.turn import ledger
 from engine.turn.prompt import fill
 from store.database import Store
 from store.office import Mail
-from store.records import ToolCall, Turn
+from store.records import UNANSWERED, ToolCall, Turn
 
 OPERATOR_THREAD = "operator"
 LEDGER_ENTRIES = 20
@@ -70,7 +70,7 @@ class Threads:
 
         where = "turn_id = ? AND name NOT LIKE 'submit%' AND phase_id GLOB '*.e[0-9]*'"
         calls = await self.store.find(ToolCall, where, turn.id)
-        finished = [call for call in calls if call.status not in ("pending", "running")]
+        finished = [call for call in calls if call.status not in UNANSWERED]
         parts = {
             "Trigger": shortened(turn.task, characters),
             "Calls": await ledger.render(finished, start_of),

@@ -7,8 +7,8 @@ from engine.core.errors import Parked, Refused
 from engine.runs import drafting, pipeline
 from engine.runs.active import ActiveRun, StageFailed
 from engine.runs.assignment import commit_message
-from engine.turn.turns import OPEN, Turns
-from store.records import Run, Stage, Turn
+from engine.turn.turns import Turns
+from store.records import IS_OPEN, Run, Stage, Turn
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ async def _cancel_turns(run: ActiveRun, reason: str) -> bool:
     """Their work so far becomes a commit. True if none is left only in a clone."""
     kept = True
     await run.store.rows_in_order("SELECT 1")  # a turn that was cut short may have a write on its way
-    for turn in await run.store.find(Turn, f"run_id = ? AND ({OPEN} OR status = 'failed')", run.record.id):
+    for turn in await run.store.find(Turn, f"run_id = ? AND ({IS_OPEN} OR status = 'failed')", run.record.id):
         if turn.status == "failed":
             kept &= bool(turn.commit) or not turn.base
             continue

@@ -6,9 +6,7 @@ from typing import Any, Self
 
 from engine.models.messages import Assistant, Call, Result, Usage, User
 from store.database import Store
-from store.records import Message, MessageKind, Phase, Round, ToolCall
-
-UNANSWERED = ("pending", "running")
+from store.records import UNANSWERED, Message, MessageKind, Phase, Round, ToolCall
 
 
 class Conversation:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from engine.core.errors import Misuse, Refused
 from store.database import Store
 from store.errors import StoreError
-from store.records import Note, Phase, Turn
+from store.records import IS_OPEN, OPEN, Note, Phase, Turn
 from store.table import Record
 
 LONGEST_NOTE = 2_000
@@ -22,7 +22,7 @@ class Notes:
         self._lock = asyncio.Lock()
 
     async def recover(self) -> None:
-        open_turns = "SELECT id FROM turns WHERE status IN ('queued', 'running', 'parked')"
+        open_turns = f"SELECT id FROM turns WHERE {IS_OPEN}"
         for note in await self._store.find(Note, f"status = 'queued' AND turn_id IN ({open_turns})"):
             self._unread.setdefault(note.turn_id, []).append(note)
 
@@ -34,7 +34,7 @@ class Notes:
             raise Misuse(f"The note has {len(text):,} characters, and the limit is {LONGEST_NOTE:,}.")
         async with self._lock:
             turn = await self._store.get(Turn, turn_id)
-            if turn is None or turn.status not in ("queued", "running", "parked"):
+            if turn is None or turn.status not in OPEN:
                 raise Refused("That turn is not running, so it cannot read a note.")
             if turn.route.get("external"):
                 raise Refused("That turn runs in an outside coding agent, which cannot take a note.")

@@ -18,10 +18,9 @@ from engine.turn.phase import OutsideExecutor
 from engine.turn.phases import Phases
 from engine.turn.seats import Seats
 from store.errors import StoreError
-from store.records import Phase, Turn
+from store.records import IS_OPEN, OPEN, Phase, Turn
 from store.table import Record
 
-OPEN = "status IN ('queued', 'running', 'parked')"
 log = logging.getLogger(__name__)
 
 
@@ -41,7 +40,7 @@ class Turns:
         """
         stored = await self._store.last(Turn, '"key" = ?', assignment.turn.key)
         turn = assignment.turn = stored or assignment.turn
-        if turn.status not in ("queued", "running", "parked"):
+        if turn.status not in OPEN:
             return turn
         turn.id = turn.id or await self._store.new_id(Turn)
         turn.status, turn.parked_for, turn.error = "queued", "", ""
@@ -67,7 +66,7 @@ class Turns:
     async def recover(self) -> None:
         """Turns that a dead process left running are parked, like any others that wait to be re-entered."""
         await self.services.notes.recover()
-        for turn in await self._store.find(Turn, OPEN):
+        for turn in await self._store.find(Turn, IS_OPEN):
             if turn.status != "parked":
                 await self._park(turn, Parked("crash", "The process ended in the middle of this turn."))
 

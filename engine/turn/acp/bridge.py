@@ -21,9 +21,8 @@ from engine.turn.acp.client import Client
 from engine.turn.acp.reentry import SERVER
 from engine.turn.acp.stop import Stop
 from engine.turn.acp.transcript import Transcript
-from engine.turn.conversation import UNANSWERED
 from engine.turn.phase import ActivePhase
-from store.records import ToolCall
+from store.records import UNANSWERED, ToolCall
 
 LONGEST_LINE = 50_000_000  # bytes
 PROGRESS_SECONDS = 5  # agents give up on a call that stays silent, as one that awaits approval would

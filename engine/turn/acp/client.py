@@ -15,7 +15,7 @@ from engine.turn.acp.stop import Stop
 from engine.turn.acp.transcript import EXTERNAL, Transcript
 from engine.turn.phase import ActivePhase
 from engine.turn.prompt import fill, head_and_tail
-from store.records import ToolCall
+from store.records import UNANSWERED, ToolCall
 from store.table import Record
 
 LONGEST_RESULT = 200_000  # bytes
@@ -136,7 +136,7 @@ class Client:
             self._transcript.announce("working", call.name, call.round, call.id)
         else:
             self._transcript.expect_round()
-        if any(r.call and r.call.status in ("pending", "running") for r in self._reports.values()):
+        if any(r.call and r.call.status in UNANSWERED for r in self._reports.values()):
             self._quiet.clear()
         else:
             self._quiet.set()

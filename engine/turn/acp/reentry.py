@@ -3,10 +3,9 @@
 from engine.core.needs import Ask
 from engine.turn import calls, ledger, window
 from engine.turn.acp.transcript import EXTERNAL
-from engine.turn.conversation import UNANSWERED
 from engine.turn.phase import ActivePhase
 from engine.turn.prompt import Section, assemble, fill
-from store.records import Approval, Message, ToolCall
+from store.records import UNANSWERED, Approval, Message, ToolCall
 
 SERVER = "crewlet"  # the name under which an agent knows our tools
 

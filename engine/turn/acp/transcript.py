@@ -5,9 +5,8 @@ from typing import Any, Literal
 
 from engine.core.events import Activity, Delta
 from engine.models.catalogue import Model
-from engine.turn.conversation import UNANSWERED
 from engine.turn.phase import ActivePhase
-from store.records import Round, ToolCall
+from store.records import UNANSWERED, Round, ToolCall
 from store.table import Record
 
 EXTERNAL = "external"  # the origin of a call that the agent made with a tool of its own
