@@ -1,28 +1,22 @@
 """Turning a file of any size or kind into one result that a model can read."""
 
-import base64
-import re
 from typing import BinaryIO
 
 from engine.core.secrets import Secrets
+from engine.tools import images
 from engine.tools.tool import Output, ToolError
 
 PAGE_BYTES = 31_000  # leaves room, within the result's limit, to say how to go on
-LARGEST_IMAGE = 3_750_000  # 5 MB in base64, the most that every vendor takes
 _OVERLAP = 4_000  # read past a cut in a long line, so that a secret across it is still masked
-IMAGE = re.compile(
-    rb"(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a.*\0)|(?P<webp>RIFF....WEBP)", re.S
-)
 
 
 def read(file: BinaryIO, name: str, size: int, lines: tuple[int, int | None], secrets: Secrets) -> Output:
     opening = file.read(8_000)
     file.seek(0)
-    if image := IMAGE.match(opening):
-        if size > LARGEST_IMAGE:
-            raise ToolError(f"{name} is an image of {size:,} bytes, over {LARGEST_IMAGE:,}. Scale it down.")
-        picture = {"media_type": f"image/{image.lastgroup}", "data": base64.b64encode(file.read()).decode()}
-        return Output(f"{name} is an image of {size:,} bytes.", images=[picture])
+    if images.media_type(opening):
+        if size > images.LARGEST:
+            raise ToolError(f"{name} is an image of {size:,} bytes, over {images.LARGEST:,}. Scale it down.")
+        return Output(f"{name} is an image of {size:,} bytes.", images=[images.encoded(file.read())])
     if b"\0" in opening:
         raise ToolError(f"{name} is a binary file of {size:,} bytes. Inspect it with run_shell.")
     return Output(_page(file, size, *lines, secrets) if size else "[The file is empty.]")

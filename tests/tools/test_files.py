@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from engine.core.secrets import MASK
-from engine.tools import files, reading, web
+from engine.tools import files, images, web
 from engine.tools.shell import shell_tool
 from engine.tools.tool import ToolError
 from engine.workspace.paths import confine
@@ -62,9 +62,7 @@ async def test_a_cut_line_shows_no_part_of_a_secret(box):
 
 async def test_files_that_are_not_text(box):
     png = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
-    write(
-        box.clone.path, {"p.jpg": png, "big.png": png + bytes(reading.LARGEST_IMAGE), "bin": b"\0\1", "e": ""}
-    )
+    write(box.clone.path, {"p.jpg": png, "big.png": png + bytes(images.LARGEST), "bin": b"\0\1", "e": ""})
     os.truncate(box.clone.path / "bin", 5 * 10**9)
     os.mkfifo(box.clone.path / "pipe")
     (box.clone.path / "loop").symlink_to("loop")

@@ -2,18 +2,16 @@
 
 import base64
 import json
-import re
 from contextlib import suppress
 
 from engine.core.secrets import Secrets
 from engine.models.messages import Json
+from engine.tools.images import LARGEST, encoded, media_type
 from engine.tools.tool import Output
 
 TEXT_CHARACTERS = 2_000_000
-IMAGE_CHARACTERS = 5_000_000  # in base64; vendors refuse more
+IMAGE_CHARACTERS = LARGEST * 4 // 3  # in base64
 MOST_IMAGES = 8
-# A vendor refuses an image whose stated type is wrong, so the type is read from its first bytes.
-_IMAGE = re.compile(rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF....WEBP)", re.S)
 
 
 def output(result: Json, secrets: Secrets) -> Output:
@@ -44,8 +42,8 @@ def output(result: Json, secrets: Secrets) -> Output:
 
 def _image(data: str) -> Json | None:
     with suppress(ValueError):
-        if len(data) <= IMAGE_CHARACTERS and (kind := _IMAGE.match(content := base64.b64decode(data))):
-            return {"media_type": f"image/{kind.lastgroup}", "data": base64.b64encode(content).decode()}
+        if len(data) <= IMAGE_CHARACTERS and media_type(content := base64.b64decode(data)):
+            return encoded(content)
     return None
 
 
