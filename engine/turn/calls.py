@@ -60,9 +60,7 @@ async def _run(
         turn.assignment.clone,
     )
     if tool.ask and (ask := await tool.ask(context, arguments)):
-        approval = await services.needs.ask(
-            call.id, ask, turn.halt, seat=turn.seat.handle, run_id=turn.record.run_id, turn_id=call.turn_id
-        )
+        approval = await turn.ask(call.id, ask)
         if approval.status != "approved":
             return "denied", Output(fill("denied", note=approval.answer or "none"))
     if tool.lock:
