@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from engine.core.errors import Refused
-from engine.office.text import gist, search, shortened
+from engine.office.ranking import search
+from engine.office.text import gist, shortened
 from engine.org.names import fold, slug
 from engine.turn.active import Services
 from store.office import Memory, MemoryKind

@@ -11,7 +11,8 @@ from engine.core.errors import Refused
 from engine.core.events import Notice
 from engine.office import folders
 from engine.office.post import Post, author, mentioned
-from engine.office.text import gist, one_line, search
+from engine.office.ranking import search
+from engine.office.text import gist, one_line
 from engine.org.chart import Seat
 from engine.org.names import fold, suggest
 from engine.runs.options import checked_text
