@@ -12,6 +12,7 @@ from typing import TextIO
 import click
 
 from crewlet_tui.literal import literal
+from engine.core.text import gist
 
 _ERASE_LINE = "\r\x1b[K"
 _NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"
@@ -98,8 +99,7 @@ class Output:
 
     def gist(self, text: str, most: int = 100) -> str:
         """One line. It is masked before it is cut, so that no part of a secret is left."""
-        line = " ".join(self.clean(text)[: 4 * most].split())
-        return line if len(line) <= most else line[: most - 1] + "…"
+        return gist(self.clean(text), most)
 
     def _shown(self, text: str) -> str:
         return literal(self.clean(text))

@@ -11,8 +11,9 @@ from datetime import datetime
 from pydantic import Field
 
 from engine.core.errors import Refused
+from engine.core.text import gist
 from engine.office.memory import Memories
-from engine.office.text import gist, who
+from engine.office.text import who
 from engine.office.threads import Threads
 from engine.office.tracker import Tracker
 from engine.turn.assignment import Assignment, workspace_guide

@@ -6,12 +6,12 @@ from typing import Literal
 
 from pydantic import Field
 
+from engine.core.text import gist
 from engine.office import memory
 from engine.office.memory import DIARY, Memories
 from engine.office.page_tools import PageTools, listing
 from engine.office.pages import Pages
 from engine.office.post import Post
-from engine.office.text import gist
 from engine.org.chart import Seat
 from engine.org.names import slug, suggest
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
+from engine.core.text import gist
 from engine.office.post import Post
-from engine.office.text import gist
 from engine.org.chart import Seat
 from engine.org.names import fold
 from engine.runs.options import checked_text

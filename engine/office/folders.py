@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from engine.office.text import LONGEST_TITLE, gist
+from engine.core.text import gist
+from engine.office.text import LONGEST_TITLE
 from engine.org.chart import Org
 
 MOST_FILES = 2_000  # in one folder

@@ -9,13 +9,12 @@ from engine.budget.limits import limits
 from engine.core.errors import Parked, Refused
 from engine.core.needs import Ask
 from engine.office.desks import STORE_RETRY_SECONDS
-from engine.office.text import shortened
 from engine.org.chart import Seat
 from engine.runs.options import Options, checked_text
 from engine.runs.runs import Runs
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
 from engine.turn.active import Services
-from engine.turn.prompt import bullets
+from engine.turn.prompt import bullets, shortened
 from store.money import dollars, nanos
 from store.records import Run
 

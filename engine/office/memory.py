@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from engine.core.errors import Refused
+from engine.core.text import bounded, gist
 from engine.office.ranking import search
-from engine.office.text import gist, shortened
 from engine.org.names import fold, slug
 from engine.turn.active import Services
+from engine.turn.prompt import shortened
 from store.office import Memory, MemoryKind
 from store.records import Turn
 
@@ -122,8 +123,4 @@ def _erased(memory: Memory) -> Memory:
 
 
 def _checked(body: str, longest: int) -> str:
-    if not body.strip():
-        raise Refused("The memory is empty.")
-    if len(body.strip()) > longest:
-        raise Refused(f"The memory has {len(body.strip()):,} characters, and the limit is {longest:,}.")
-    return body.strip()
+    return bounded(body.strip(), "memory", longest)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from engine.core.text import gist
 from engine.office.pages import Pages
-from engine.office.text import gist, who
+from engine.office.text import who
 from engine.tools.tool import Arguments, Context, Output, Tool, tool
 from engine.turn.prompt import bullets
 from store.office import Page

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from engine.core.errors import Refused
 from engine.core.events import Notice
+from engine.core.text import gist
 from engine.office import folders
 from engine.office.post import Post, author, mentioned
 from engine.office.ranking import search
-from engine.office.text import gist, one_line
+from engine.office.text import one_line
 from engine.org.chart import Seat
 from engine.org.names import fold, suggest
 from engine.runs.options import checked_text

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from engine.office.text import gist, shortened
+from engine.core.text import gist
 from engine.turn import ledger
-from engine.turn.prompt import fill
+from engine.turn.prompt import fill, shortened
 from store.database import Store
 from store.office import Mail
 from store.records import UNANSWERED, ToolCall, Turn

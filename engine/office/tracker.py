@@ -6,11 +6,13 @@ import typing
 from dataclasses import dataclass, replace
 
 from engine.core.errors import Refused
+from engine.core.text import gist
 from engine.office.post import Post, author, mentioned
-from engine.office.text import gist, one_line, shortened, who
+from engine.office.text import one_line, who
 from engine.org.chart import Org
 from engine.org.names import slug, suggest
 from engine.runs.options import checked_text
+from engine.turn.prompt import shortened
 from store.office import Comment, Item, ItemStatus, Mail, Priority
 from store.records import Run, Turn
 from store.table import Record

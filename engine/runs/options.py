@@ -5,6 +5,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from engine.core.errors import Refused
+from engine.core.text import bounded
 from engine.org.chart import Org
 from store.database import Store
 from store.records import Json, Run, Setting
@@ -69,8 +70,4 @@ def checked_budget(usd: Decimal) -> Decimal:
 
 
 def checked_text(text: str, what: str) -> str:
-    if len(text) > LONGEST_BRIEF:
-        raise Refused(f"The {what} has {len(text):,} characters, and the limit is {LONGEST_BRIEF:,}.")
-    if not text.strip():
-        raise Refused(f"The {what} is empty.")
-    return text.strip()
+    return bounded(text, what, LONGEST_BRIEF)

@@ -9,7 +9,7 @@ from engine.runs import baseline, casting, commands, context, modes
 from engine.runs.active import ActiveRun, StageFailed, decisions, restore
 from engine.runs.kinds import KINDS
 from engine.runs.stage import Steps
-from engine.turn.prompt import bullets, head_and_tail
+from engine.turn.prompt import bullets, shortened
 from store.records import Artifact, Check, Stage
 
 LONGEST_SUMMARY = 6_000
@@ -62,7 +62,7 @@ async def _perform(run: ActiveRun, stage: Stage) -> None:
         return
     artifacts = await _artifacts(run, stage, text)
     stage.status, stage.commit, stage.ended_at = "done", record.head, time.time()
-    stage.summary = head_and_tail(text, 4 * LONGEST_SUMMARY, characters=LONGEST_SUMMARY)
+    stage.summary = shortened(text, LONGEST_SUMMARY)
     await run.store.save(stage, *artifacts, record)
 
 

@@ -94,3 +94,8 @@ def head_and_tail(text: str, room: int, *, characters: int | None = None, hint: 
         if weight <= room or not keep:
             return head + gap + tail
         keep = min(keep - 1, keep * room // weight)
+
+
+def shortened(text: str, characters: int) -> str:
+    """`head_and_tail` by length: four bytes of room are allowed for each character."""
+    return head_and_tail(text, 4 * characters, characters=characters)

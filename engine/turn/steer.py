@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from engine.core.errors import Misuse, Refused
+from engine.core.errors import Refused
+from engine.core.text import bounded
 from store.database import Store
 from store.errors import StoreError
 from store.records import IS_OPEN, OPEN, Note, Phase, Turn
@@ -27,11 +28,7 @@ class Notes:
             self._unread.setdefault(note.turn_id, []).append(note)
 
     async def offer(self, turn_id: str, text: str) -> Note:
-        text = self._store.scrub(text.strip())
-        if not text:
-            raise Misuse("The note is empty.")
-        if len(text) > LONGEST_NOTE:
-            raise Misuse(f"The note has {len(text):,} characters, and the limit is {LONGEST_NOTE:,}.")
+        text = bounded(self._store.scrub(text.strip()), "note", LONGEST_NOTE)
         async with self._lock:
             turn = await self._store.get(Turn, turn_id)
             if turn is None or turn.status not in OPEN:
