@@ -21,7 +21,6 @@ from engine.office.backdrop import OfficeBackdrop
 from engine.office.office import Office
 from engine.org import watch
 from engine.org.chart import Org
-from engine.org.links import BUILT_IN_TOOLS
 from engine.runs import drafting
 from engine.runs.active import Equipment
 from engine.runs.options import Options
@@ -89,9 +88,7 @@ class Crew:
         self._models: asyncio.Task[dict[str, catalogue.Model]] | None = None
         self._watching: asyncio.Task[None] | None = None
         self._door = Door(self.meter, self.bus, self.secrets, wire)
-        self._mcp = McpServers(
-            lambda: self.org, workspace.state, self.secrets, self.bus, lambda: BUILT_IN_TOOLS
-        )
+        self._mcp = McpServers(lambda: self.org, workspace.state, self.secrets, self.bus)
         self._notes = Notes(store)
         services = Services(
             org=lambda: self.org,

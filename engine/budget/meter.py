@@ -247,15 +247,11 @@ class Meter:
         later = len(ahead) - 1
         where = f", in {ahead[0].name}, {later or 'no'} stage{'s' * (later != 1)} after it" if ahead else ""
         ask = Ask("spend", f"Spent {spent} of {dollars(run.limit)}{where}.", "Go on? No cancels the run.")
-        answer = await self._needs.ask(soft_gate_key(run), ask, halt, seat=seat, run_id=run.id)
+        answer = await self._needs.ask(f"{run.id}/soft/{run.reopened}", ask, halt, seat=seat, run_id=run.id)
         if answer.status != "approved":
             raise Parked("declined", "You declined to spend more on this run.")
         run.soft_passed = True
         await self._store.save(run)
-
-
-def soft_gate_key(run: Run) -> str:
-    return f"{run.id}/soft/{run.reopened}"
 
 
 def _stop(gauge: Gauge, quote: Quote, output: int) -> Parked | SliceSpent:

@@ -61,10 +61,6 @@ class Office:
     def is_open(self) -> bool:
         return self._dispatcher.running
 
-    @property
-    def schedules_on(self) -> bool:
-        return self._schedules.on
-
     async def recover(self) -> None:
         if stored := await self._store.get(Setting, PAUSED):
             self.paused.update(stored.value["seats"])

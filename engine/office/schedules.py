@@ -77,11 +77,7 @@ class Schedules:
         self._services = services
         self._store = services.store
         self._seen: dict[str, float] = {}  # by key, the time up to which each has been dealt with
-        self._on_since = math.inf
-
-    @property
-    def on(self) -> bool:
-        return self._on_since != math.inf
+        self._on_since = math.inf  # never, until they are switched on
 
     async def recover(self) -> None:
         stored = await self._store.get(Setting, _SETTING)
@@ -101,7 +97,7 @@ class Schedules:
 
     async def fire(self) -> float:
         """Send what is due, in one commit with the mark that it was sent. Returns when more will be."""
-        if not self.on:
+        if self._on_since == math.inf:
             return math.inf
         now, seen, mails = time.time(), {}, []
         for one in declared(self._services.org()):

@@ -118,9 +118,6 @@ class Library:
             and skill.trigger.met(tools, servers)
         ]
 
-    def tool_skill(self, key: str) -> ToolSkill | None:
-        return self._tool_skills.get(key)
-
     def missing(
         self,
         phase: str,

@@ -30,10 +30,10 @@ def accepted(name, schema):
 
 
 async def test_a_name_is_kept_unless_it_clashes_or_would_be_refused(rig):
-    sent = ["a.b", "a_b", "read_file", "mine", "x" * 70, "x" * 71, "検索", "翻訳", "fine"]
+    sent = ["a.b", "a_b", "read_file", "delegate", "x" * 70, "x" * 71, "検索", "翻訳", "fine"]
     rig.load(listing(rig, "toy", [{"name": name} for name in sent]))
     tools = await rig.tools()
-    assert list(tools)[:4] == ["toy_a_b", "a_b", "toy_read_file", "toy_mine"] and "fine" in tools
+    assert list(tools)[:4] == ["toy_a_b", "a_b", "toy_read_file", "toy_delegate"] and "fine" in tools
     for original, (name, tool) in zip(sent, tools.items(), strict=True):
         accepted(name, tool.parameters)
         assert (await rig.json(name))["tool"] == original

@@ -27,9 +27,7 @@ class Rig:
         self.bus = Bus()
         self.events = []
         self.bus.subscribe(self.events.append)
-        self.servers = McpServers(
-            lambda: self.org, folder / "state", self.secrets, self.bus, lambda: {"mine"}
-        )
+        self.servers = McpServers(lambda: self.org, folder / "state", self.secrets, self.bus)
 
     def load(self, *servers, **keys):
         self.org = write_org(self.folder, mcp_servers=list(servers), **keys)

@@ -163,4 +163,4 @@ def test_a_required_tool_skill_gates_only_the_tools_that_its_trigger_covers(shel
     assert library.missing("worker", push, [], ["push"], ["jira"]) == ["both"]
     assert library.missing("worker", push, [], ["push"], []) == []
     assert library.missing("execute", tool("load_tool_skill"), [], [], []) == []
-    assert (library.tool_skill("jira").body, library.tool_skill("none")) == ("Do it well.", None)
+    assert library.tool_skills("execute", ["push"], ["jira"])[0].body == "Do it well."

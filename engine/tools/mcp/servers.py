@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,19 +30,11 @@ _UNKNOWN = "The outcome is unknown: check whether the call took effect before yo
 
 
 class McpServers:
-    def __init__(
-        self,
-        org: Callable[[], Org],
-        state: Path,
-        secrets: Secrets,
-        bus: Bus,
-        reserved: Callable[[], Collection[str]],
-    ) -> None:
+    def __init__(self, org: Callable[[], Org], state: Path, secrets: Secrets, bus: Bus) -> None:
         self._org = org
         self._folder = state.absolute() / "mcp"
         self._secrets = secrets
         self._bus = bus
-        self._reserved = reserved
         self._names = Names(self._folder / "names.json")
         self._instances: dict[Key, Instance] = {}
         self._tools: dict[Key, tuple[Org, list[Any], dict[str, Tool]]] = {}  # and what they were made from
@@ -86,7 +78,7 @@ class McpServers:
         """The seat's grants that could name a tool of this server. None grants them all."""
         if seat.role.tools is None or entry.name in seat.role.tools:
             return None
-        others = {*BUILT_IN_TOOLS, *self._reserved(), *(each.name for each in self._org().file.mcp_servers)}
+        others = {*BUILT_IN_TOOLS, *(each.name for each in self._org().file.mcp_servers)}
         starts = (entry.tool_prefix, acceptable(entry.name))
         return {name for name in seat.role.tools if name not in others and name.startswith(starts)}
 
@@ -136,9 +128,10 @@ class McpServers:
             self._tell(f"MCP server {entry.name} has tools that no model can use: {'; '.join(left_out)}.")
         wanted = {entry.tool_prefix + definition.name: definition for definition in definitions}
         servers = [each.name for each in org.file.mcp_servers]
-        reserved = {*BUILT_IN_TOOLS, *self._reserved()}
         try:
-            names = await asyncio.to_thread(self._names.assign, entry.name, list(wanted), servers, reserved)
+            names = await asyncio.to_thread(
+                self._names.assign, entry.name, list(wanted), servers, BUILT_IN_TOOLS
+            )
         except OSError as error:
             raise ToolError(f"The tool names of MCP server {entry.name} cannot be saved: {error}") from None
         return {want: self._tool(org, entry, key, names[want], each) for want, each in wanted.items()}
