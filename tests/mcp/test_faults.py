@@ -10,8 +10,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from engine.tools.mcp.stderr import LOG_BYTES
 from engine.tools.tool import ToolError
+from engine.workspace.stderr import LOG_BYTES
 from tests.support.mcp_crew import gone, until
 from tests.support.mcp_server import entry
 

@@ -1,7 +1,6 @@
 """One life of one server, through the official SDK. Load this module with `engine.core.imports.load`."""
 
 import asyncio
-import logging
 import re
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -19,9 +18,9 @@ from engine.core.tasks import detached
 from engine.models.messages import Json
 from engine.tools.mcp.errors import NotSent, Unanswered
 from engine.tools.mcp.launch import Launch
-from engine.tools.mcp.stderr import Stderr
 from engine.tools.tool import ToolError
 from engine.workspace.process import child_env, guarded
+from engine.workspace.stderr import Stderr, silence
 
 MOST_TOOLS = 1_000
 _PROBE_SECONDS = 3
@@ -29,17 +28,13 @@ _PROBE_SECONDS = 3
 _INHERITED = re.compile(
     r"LANG|LC_.*|TZ|TMPDIR|XDG_.*|(HTTPS?|ALL|NO)_PROXY|SSL_CERT_.*|NODE_EXTRA_CA_CERTS|.*_CA_BUNDLE", re.I
 )
-_QUIET = logging.NullHandler()
 
 
 class Connection:
     """The SDK must be entered and left in one task, so each connection has a task that owns it."""
 
     def __init__(self, launch: Launch, folder: Path, secrets: Secrets) -> None:
-        # The SDK logs whatever it cannot parse, unmasked, and with no handler that goes to the screen.
-        for log in map(logging.getLogger, ("mcp", "client")):
-            log.addHandler(_QUIET)
-            log.propagate = False
+        silence("mcp", "client")
         self.launch = launch
         self.listing: list[Any] = []  # as the server sent it, valid or not
         self.doubtful = False  # it timed out, or said that its tools have changed

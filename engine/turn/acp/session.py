@@ -1,7 +1,6 @@
 """One life of an agent's process: started, prompted until the phase ends, and stopped."""
 
 import asyncio
-import logging
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -17,7 +16,6 @@ from engine.core.events import Notice
 from engine.core.tasks import detached
 from engine.models.catalogue import Model
 from engine.org.variables import expand
-from engine.tools.mcp.stderr import Stderr
 from engine.turn.acp import reentry
 from engine.turn.acp.bridge import LONGEST_LINE, Bridge
 from engine.turn.acp.client import Client
@@ -27,10 +25,10 @@ from engine.turn.phase import ActivePhase
 from engine.turn.prompt import fill
 from engine.turn.rounds import FINISHING_CORRECTIVES
 from engine.workspace.process import child_env, guarded
+from engine.workspace.stderr import Stderr, silence
 
 START_SECONDS = 120
 CANCEL_SECONDS = 2  # for the agent to wind down before its process is ended
-_QUIET = logging.NullHandler()
 _ERROR_KINDS = {-32000: "auth", -32003: "rate_limit"}
 _UNFINISHED = {"max_tokens": "was cut off at its output cap", "refusal": "declined the request"}
 
@@ -40,9 +38,7 @@ class Session:
         self, phase: ActivePhase, model: Model, private: Path, clone: Path | None, approved: list[str]
     ) -> None:
         """`private` is a folder for this session alone. With no clone, the agent works in an empty one."""
-        for log in map(logging.getLogger, ("acp", "mcp")):  # they log what they cannot parse, unmasked
-            log.addHandler(_QUIET)
-            log.propagate = False
+        silence("acp", "mcp")
         self._phase = phase
         self._model = model
         self._services = services = phase.turn.services

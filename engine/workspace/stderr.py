@@ -1,6 +1,7 @@
-"""A server's standard error: its last part is kept in a file, and none of it reaches the screen."""
+"""An MCP server's or an agent's standard error: its end is kept in a file, and none reaches the screen."""
 
 import asyncio
+import logging
 import os
 import select
 from collections.abc import AsyncIterator
@@ -12,8 +13,16 @@ from engine.core.secrets import Secrets
 
 LOG_BYTES = 64_000
 _TAIL_CHARACTERS = 1_000
-_PAUSE = 0.02  # seconds between reads, so that a flood slows the server and not us
-_LAST_WORDS = 1  # seconds to wait for the end of what a dead server wrote
+_PAUSE = 0.02  # seconds between reads, so that a flood slows the child and not us
+_LAST_WORDS = 1  # seconds to wait for the end of what a dead child wrote
+_QUIET = logging.NullHandler()
+
+
+def silence(*loggers: str) -> None:
+    """An SDK logs, unmasked, whatever a child sends that it cannot parse."""
+    for log in map(logging.getLogger, loggers):
+        log.addHandler(_QUIET)
+        log.propagate = False
 
 
 class Stderr:
@@ -27,7 +36,7 @@ class Stderr:
 
     @property
     def ended(self) -> bool:
-        """The server's guard holds the pipe open for as long as the server lives."""
+        """The child's guard holds the pipe open for as long as the child lives."""
         if self._source is None or self._source.closed:
             return self._source is not None
         poll = select.poll()  # the reader may lag behind
@@ -41,7 +50,7 @@ class Stderr:
 
     @asynccontextmanager
     async def pipe(self) -> AsyncIterator[TextIO]:
-        """The end to write to. Close it once the server holds it."""
+        """The end to write to. Close it once the child holds it."""
         read, write = os.pipe()
         with open(read, "rb", buffering=0) as source, open(write, "w") as sink:
             self._source = source
@@ -67,7 +76,7 @@ class Stderr:
             if len(self._kept) > LOG_BYTES:
                 # Half a secret would not be masked, so drop what is left of the word that was cut.
                 self._kept = b"".join(self._kept[-LOG_BYTES:].split(maxsplit=1)[1:])
-            with suppress(OSError):  # a full disk must not stop the reading, or the server would block
+            with suppress(OSError):  # a full disk must not stop the reading, or the child would block
                 await asyncio.to_thread(self._path.write_bytes, self._text().encode())
             await asyncio.sleep(_PAUSE)
 
