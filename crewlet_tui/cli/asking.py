@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
 from crewlet_tui.cli.output import Output
-from crewlet_tui.cli.wording import request
+from crewlet_tui.cli.saying import request
 from engine.core.errors import Refused
 from engine.core.events import Event
 from store.errors import StoreError

@@ -2,7 +2,7 @@
 
 from crewlet_tui.cli.output import Output, joined
 from crewlet_tui.cli.place import Place
-from crewlet_tui.cli.wording import when
+from crewlet_tui.cli.saying import when
 from crewlet_tui.wording import counted
 from engine.budget.meter import Gauge, Meter
 from engine.core.needs import Needs

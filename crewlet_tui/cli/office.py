@@ -7,7 +7,7 @@ from crewlet_tui.cli import exits, report
 from crewlet_tui.cli.holding import headless, reach
 from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
-from crewlet_tui.cli.wording import say_requests, when
+from crewlet_tui.cli.saying import say_requests, when
 from crewlet_tui.handover import EngineStopped, perform
 from crewlet_tui.wording import counted
 from engine.core import lock

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from crewlet_tui.cli import report
 from crewlet_tui.cli.output import Output, indented, joined
 from crewlet_tui.cli.place import Place
-from crewlet_tui.cli.wording import when
+from crewlet_tui.cli.saying import when
 from store import reports
 from store import search as index
 

@@ -4,7 +4,7 @@ import math
 
 from crewlet_tui.cli.output import Output, indented, joined
 from crewlet_tui.cli.place import Place
-from crewlet_tui.cli.wording import mark, say_requests
+from crewlet_tui.cli.saying import mark, say_requests
 from crewlet_tui.wording import counted
 from engine.core.errors import RAISE_RUN_LIMIT
 from store.money import dollars, usd

@@ -12,7 +12,7 @@ from crewlet_tui.cli.exits import as_misuse
 from crewlet_tui.cli.inputs import read
 from crewlet_tui.cli.output import Output
 from crewlet_tui.cli.place import Place
-from crewlet_tui.cli.wording import say_changes
+from crewlet_tui.cli.saying import say_changes
 from crewlet_tui.export.patch import read_patch
 from engine.core import lock
 from engine.core.errors import Refused

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import islice
 
 from engine.org.agents import BUILT_IN, KNOWN, usual
-from engine.org.drafting import Draft
+from engine.org.charting import Draft
 from engine.org.names import fold, nearest, quoted, suggest
 from engine.org.problems import MAX_PROBLEMS, Place, Problem
 from engine.org.schema import PARTS, Chains, OrgFile, Role, UnitSpec, Worker

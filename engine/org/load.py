@@ -10,8 +10,8 @@ from pydantic_core import ErrorDetails
 
 from engine.core.secrets import MASK
 from engine.org.chart import Org
+from engine.org.charting import Draft
 from engine.org.document import MAX_BYTES, Document
-from engine.org.drafting import Draft
 from engine.org.links import check_links, doubts
 from engine.org.names import quoted, suggest
 from engine.org.problems import MAX_PROBLEMS, OrgError, Place, Problem, Unreadable

@@ -1,4 +1,4 @@
-"""Records in words, for more than one command."""
+"""What more than one command prints: marks, requests, changed files and times."""
 
 from collections.abc import Sequence
 from datetime import datetime
