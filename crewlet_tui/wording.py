@@ -46,8 +46,9 @@ def headline(text: str, most: int = 300) -> str:
     return " ".join(literal(first[:most]).split()) + "…" * (len(first) > most)
 
 
-def joined(*parts: str) -> str:
-    return " · ".join(filter(None, parts))
+def joined(*parts: object) -> str:
+    """The parts that are not empty or false."""
+    return " · ".join(str(part) for part in parts if part)
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,9 +1,9 @@
 """`budgets`: every limit, and what is spent of it."""
 
-from crewlet_tui.cli.output import Output, joined
+from crewlet_tui.cli.output import Output
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import when
-from crewlet_tui.wording import counted
+from crewlet_tui.wording import counted, joined
 from engine.budget.meter import Gauge, Meter
 from engine.core.needs import Needs
 from store.money import usd
@@ -53,5 +53,5 @@ def _row(gauge: Gauge) -> list[str]:
         f"{limit.name} {limit.scope.run_id}",
         *map(limit.show, (gauge.spent, gauge.reserved, limit.cap)),
         when(limit.resets_at) if limit.resets_at else "",
-        joined(remarks),
+        joined(*remarks),
     ]

@@ -4,10 +4,10 @@ import json
 import shlex
 from pathlib import Path
 
-from crewlet_tui.cli.output import Output, indented, joined
+from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
 from crewlet_tui.launch import SAMPLE_ORG
-from crewlet_tui.wording import counted
+from crewlet_tui.wording import counted, joined
 from engine.core.errors import Refused
 from engine.models import catalogue, families
 from engine.org.chart import Org
@@ -74,7 +74,7 @@ def _say_chart(out: Output, org: Org, parts: dict[str, list[str]]) -> None:
             " / ".join(seat.path),
             ", ".join(f"@{manager}" for manager in seat.managers),
             joined(
-                [seat.kind == "human" and "human", *(p for p, cast in parts.items() if seat.handle in cast)]
+                seat.kind == "human" and "human", *(p for p, cast in parts.items() if seat.handle in cast)
             ),
         ]
         for seat in org.seats.values()

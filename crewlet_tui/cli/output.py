@@ -5,7 +5,7 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
@@ -136,7 +136,3 @@ def _encoded(stream: TextIO, text: str) -> bytes:
 def indented(text: str, by: str = "    ") -> str:
     """So that no line of a model's can pass for one of ours."""
     return "\n".join(line and by + line for line in text.strip("\n").split("\n"))
-
-
-def joined(parts: Iterable[object]) -> str:
-    return " · ".join(str(part) for part in parts if part)

@@ -4,7 +4,8 @@ import asyncio
 import json
 import time
 
-from crewlet_tui.cli.output import Output, indented, joined
+from crewlet_tui.cli.output import Output, indented
+from crewlet_tui.wording import joined
 from engine.core.events import Activity, Delta, Event, Notice, OrgReloaded
 from store.money import dollars
 from store.records import UNANSWERED, Approval, Charge, Check, Note, Round, Run, Stage, ToolCall, Turn
@@ -134,7 +135,7 @@ class Progress:
         saying = self._out.clean(self._saying).rpartition(" ")[0][-50:]
         spinner = _SPINNER[int(time.monotonic() / _FRAME_SECONDS) % len(_SPINNER)]
         spent = self._spent and f"{dollars(self._spent)} so far"
-        self._out.status(f"{spinner} {joined([spent, *self._doing.values(), saying])}")
+        self._out.status(f"{spinner} {joined(spent, *self._doing.values(), saying)}")
         asyncio.get_running_loop().call_later(_FRAME_SECONDS, self._draw)
 
 

@@ -3,9 +3,10 @@
 from dataclasses import asdict
 
 from crewlet_tui.cli import report
-from crewlet_tui.cli.output import Output, indented, joined
+from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import when
+from crewlet_tui.wording import joined
 from store import reports
 from store import search as index
 
@@ -31,7 +32,7 @@ async def show(out: Output, place: Place, ref: str) -> None:
         detail = await reports.run_detail(store, await place.run(store, ref))
     run = detail.run
     out.data(report.detail_json(detail))
-    out.say(joined([f"Run {run.id}", run.pipeline, when(run.created_at)]), "bold")
+    out.say(joined(f"Run {run.id}", run.pipeline, when(run.created_at)), "bold")
     out.say(f"{indented(run.brief, '  ')}\n")
     report.say_stages(out, detail)
     report.say_ending(out, detail)
@@ -44,7 +45,7 @@ async def search(out: Output, place: Place, words: tuple[str, ...], limit: int) 
     out.data(hits)
     for hit in hits:
         where = [hit["run_id"] and f"run {hit['run_id']}", hit["turn_id"], hit["seat"] and f"@{hit['seat']}"]
-        out.say(joined([*where, hit["kind"].replace("_", " "), when(hit["at"])]), "bold")
+        out.say(joined(*where, hit["kind"].replace("_", " "), when(hit["at"])), "bold")
         out.say(indented(hit["snippet"]))
     if not hits:
         out.say("Nothing matches.")

@@ -2,10 +2,10 @@
 
 import math
 
-from crewlet_tui.cli.output import Output, indented, joined
+from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import mark, say_requests
-from crewlet_tui.wording import counted
+from crewlet_tui.wording import counted, joined
 from engine.core.errors import RAISE_RUN_LIMIT
 from store.money import dollars, usd
 from store.records import Approval, Json, Run, Stage, Turn
@@ -92,9 +92,9 @@ def say_stages(out: Output, detail: RunDetail) -> None:
         status = _stage_status(detail, stage)
         glyph, colour = mark(status)
         turns = detail.turns_of(stage)
-        out.say(joined([f"{glyph} {stage.name}", status, turns and detail.spend_of(stage).text]), colour)
+        out.say(joined(f"{glyph} {stage.name}", status, turns and detail.spend_of(stage).text), colour)
         for turn in turns:
-            ending = joined([turn.id, _turn_status(detail, turn), turn.error_kind])
+            ending = joined(turn.id, _turn_status(detail, turn), turn.error_kind)
             out.say(
                 f"    @{turn.seat} {turn.title} ({ending}) {out.gist(turn.error or turn.summary)}".rstrip()
             )
