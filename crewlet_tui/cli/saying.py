@@ -39,8 +39,7 @@ def say_changes(out: Output, verb: str, changes: Sequence["Change"]) -> None:
     nothing = "Your files were already so. Nothing was changed."
     out.say(f"{verb} {counted(len(changes), 'file')}:" if changes else nothing)
     for change in changes:
-        size = "binary" if change.binary else f"+{change.added} -{change.removed}"
-        out.say(indented(f"{change.status:8} {change.path}  {size}", "  "))
+        out.say(indented(f"{change.status:8} {change.path}  {change.size}", "  "))
 
 
 def when(moment: float) -> str:

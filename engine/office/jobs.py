@@ -10,11 +10,12 @@ from engine.core.errors import Parked, Refused
 from engine.core.needs import Ask
 from engine.office.desks import STORE_RETRY_SECONDS
 from engine.org.chart import Seat
+from engine.runs.context import listing
 from engine.runs.options import Options, checked_text
 from engine.runs.runs import Runs
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
 from engine.turn.active import Services
-from engine.turn.prompt import bullets, shortened
+from engine.turn.prompt import shortened
 from store.money import dollars, nanos
 from store.records import Run
 
@@ -95,7 +96,7 @@ class Jobs:
 
     async def _report(self, run: Run) -> str:
         changes = await self.runs.equipment.workspace.changes(run.base, run.head)
-        files = bullets(f"{c.path} ({c.status}, +{c.added} -{c.removed})" for c in changes[:MOST_FILES_NAMED])
+        files = listing(changes[:MOST_FILES_NAMED])
         parts = [
             f"Run {run.id}: {run.status}. Verification: {run.verification}. {run.error}".strip(),
             f"Files changed ({len(changes)}), in a diff that waits for the operator to apply it:\n{files}"

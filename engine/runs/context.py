@@ -5,7 +5,7 @@ from engine.org.chart import Org
 from engine.runs import commands
 from engine.runs.active import ActiveRun
 from engine.turn.prompt import Section, bullets, head_and_tail
-from engine.workspace.workspace import Workspace
+from engine.workspace.workspace import Change, Workspace
 from store.records import Artifact, Check, Stage
 
 LONGEST_ARTIFACT = 24_000
@@ -49,6 +49,10 @@ def handle_of(org: Org, name: str) -> str:
         return name
 
 
+def listing(changes: list[Change]) -> str:
+    return bullets(f"{c.path} ({c.status}, +{c.added} -{c.removed})" for c in changes)
+
+
 async def _artifacts(run: ActiveRun, stage: Stage) -> list[Section]:
     earlier = {other.id for other in run.stages[: stage.position - 1] if other.status == "done"}
     found = await run.store.find(Artifact, "run_id = ? AND path = ''", run.record.id)
@@ -66,7 +70,7 @@ async def _artifacts(run: ActiveRun, stage: Stage) -> list[Section]:
 async def _changes(run: ActiveRun, head: str, *, with_diff: bool) -> list[Section]:
     workspace, base = run.equipment.workspace, run.record.base
     changes = await run.once(workspace.changes, base, head)
-    listed = bullets(f"{c.path} ({c.status}, +{c.added} -{c.removed})" for c in changes[:MOST_FILES])
+    listed = listing(changes[:MOST_FILES])
     diff = (await run.once(workspace.diff, base, head)).decode(errors="replace") if with_diff else ""
     return [
         Section("changes", f"Files changed so far ({len(changes)})", listed, elastic=True),

@@ -101,8 +101,7 @@ async def _artifacts(run: ActiveRun, stage: Stage, text: str) -> list[Artifact]:
     made = [(KINDS[stage.kind].artifact, stage.name, text, "")]
     if run.record.head != stage.base:
         for change in await run.once(run.equipment.workspace.changes, stage.base, run.record.head):
-            size = "binary" if change.binary else f"+{change.added} -{change.removed}"
-            made.append(("file", change.path, f"{change.status}, {size}", change.path))
+            made.append(("file", change.path, f"{change.status}, {change.size}", change.path))
     return [
         Artifact(
             id=f"{stage.id}/{n}",

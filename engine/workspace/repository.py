@@ -31,6 +31,10 @@ class Change:
     removed: int
     binary: bool
 
+    @property
+    def size(self) -> str:
+        return "binary" if self.binary else f"+{self.added} -{self.removed}"
+
 
 class Entry(NamedTuple):
     """A path's mode and object in a tree or an index."""
