@@ -3,13 +3,13 @@
 import os
 import re
 
-_REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
 def expand(text: str) -> str:
-    return _REFERENCE.sub(lambda match: os.environ.get(match[1], ""), text)
+    return REFERENCE.sub(lambda match: os.environ.get(match[1], ""), text)
 
 
 def unset(text: str) -> list[str]:
     """The variables that the text names and that are missing or empty."""
-    return [name for name in dict.fromkeys(_REFERENCE.findall(text)) if not os.environ.get(name)]
+    return [name for name in dict.fromkeys(REFERENCE.findall(text)) if not os.environ.get(name)]

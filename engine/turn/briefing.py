@@ -6,7 +6,7 @@ from dataclasses import replace
 from engine.core.secrets import MASK, SECRET_NAME
 from engine.org.chart import Org, Seat
 from engine.org.schema import Worker
-from engine.org.variables import expand
+from engine.org.variables import REFERENCE, expand
 from engine.turn.prompt import Section, bullets
 from engine.turn.surface import Surface
 
@@ -20,7 +20,7 @@ def resolved(prose: str) -> str:
         found = expand(reference[0])
         return MASK if found and SECRET_NAME.search(reference[1]) else found or reference[0]
 
-    return re.sub(r"\$\{([A-Za-z_]\w*)\}", value, prose, flags=re.ASCII)
+    return REFERENCE.sub(value, prose)
 
 
 def identity(org: Org, seat: Seat) -> Section:

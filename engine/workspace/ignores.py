@@ -18,7 +18,7 @@ GENERATED = (*_DEPENDENCIES.split(), *_CACHES.split())
 # A virtual environment or a cache, such as Cargo's `target`, is known by these whatever its name.
 _TAGS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
 _ENV_FILE = re.compile(r"(^|/)\.env(rc|\.[^/]+)?$")
-_ENV_EXAMPLES = (".example", ".sample", ".template", ".dist")
+ENV_EXAMPLES = (".example", ".sample", ".template", ".dist")
 
 
 def options(folders: Iterable[str]) -> list[str]:
@@ -39,7 +39,7 @@ def without_tagged(paths: list[str]) -> list[str]:
 
 
 def without_env_files(paths: list[str]) -> list[str]:
-    return [path for path in paths if not _ENV_FILE.search(path) or path.endswith(_ENV_EXAMPLES)]
+    return [path for path in paths if not _ENV_FILE.search(path) or path.endswith(ENV_EXAMPLES)]
 
 
 def rules_below(file: Path, folders: tuple[str, ...]) -> list[str]:
