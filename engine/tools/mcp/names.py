@@ -9,6 +9,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from engine.workspace.disk import write_whole
+
 _LONGEST = 64
 
 
@@ -47,7 +49,5 @@ class Names:
             own[want] = acceptable(f"{server}_{want}", taken) if name in taken else name
             taken.add(own[want])
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = self._path.with_suffix(".new")
-        draft.write_text(json.dumps(known, indent=1))
-        draft.replace(self._path)
+        write_whole(self._path, json.dumps(known, indent=1).encode())
         return own
