@@ -14,6 +14,7 @@ from crewlet_tui.cli.output import Output
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import say_changes
 from engine.core.errors import Refused
+from engine.core.needs import SOFT_GATE
 from engine.runs.options import Options
 from engine.runs.results import Results
 from store.records import Approval, Run
@@ -34,7 +35,7 @@ class Job:
 
     async def drive(self, begin: Callable[["Crew"], Awaitable[Run]]) -> int:
         run = None
-        approve = self.approve | ({"spend"} if self.budget else set())
+        approve = self.approve | ({SOFT_GATE} if self.budget else set())
         try:
             async with headless(self.place, self.out, approve) as crew:
                 run = await begin(crew)

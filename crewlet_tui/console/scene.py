@@ -3,14 +3,13 @@
 from typing import TYPE_CHECKING
 
 from engine.core.events import Activity, Delta, Event
-from store.records import Approval, Check, Phase, Round, Run, Stage, ToolCall, Turn
+from store.records import OPEN, Approval, Check, Phase, Round, Run, Stage, ToolCall, Turn
 from store.table import R
 
 if TYPE_CHECKING:
     from engine.crew import Crew
 
 Need = Approval | Run
-_OPEN = ("queued", "running", "parked")
 _LINE = 400  # characters kept of what a seat is saying
 
 
@@ -104,10 +103,10 @@ class Scene:
             self.reviewing.discard(phase.turn_id)
 
     def _turn(self, turn: Turn) -> None:
-        _keep(self.turns, turn, turn.status in _OPEN)
+        _keep(self.turns, turn, turn.status in OPEN)
         if turn.status == "running":
             return
-        if turn.status not in _OPEN:
+        if turn.status not in OPEN:
             self.last[turn.seat] = turn
             for worker in [worker for worker in self.workers.values() if worker.turn_id == turn.id]:
                 del self.workers[worker.id]

@@ -10,7 +10,7 @@ from engine.budget.limits import Limit, Scope, Slice, limits, seat_limits
 from engine.budget.tally import Tallies, Tally
 from engine.core.errors import Parked
 from engine.core.halt import Halt
-from engine.core.needs import Ask, Needs
+from engine.core.needs import SOFT_GATE, Ask, Needs
 from engine.org.chart import Org
 from store.database import Store
 from store.money import dollars, nanos
@@ -247,7 +247,10 @@ class Meter:
         later = len(ahead) - 1
         where = f", in {ahead[0].name}, {later or 'no'} stage{'s' * (later != 1)} after it" if ahead else ""
         ask = Ask("spend", f"Spent {spent} of {dollars(run.limit)}{where}.", "Go on? No cancels the run.")
-        answer = await self._needs.ask(f"{run.id}/soft/{run.reopened}", ask, halt, seat=seat, run_id=run.id)
+        granted = SOFT_GATE in self._needs.granted
+        answer = await self._needs.ask(
+            f"{run.id}/soft/{run.reopened}", ask, halt, seat=seat, run_id=run.id, granted=granted
+        )
         if answer.status != "approved":
             raise Parked("declined", "You declined to spend more on this run.")
         run.soft_passed = True

@@ -10,6 +10,8 @@ from engine.core.halt import Halt
 from store.database import Store
 from store.records import Approval, ApprovalKind
 
+SOFT_GATE = "soft gate"  # may be granted in advance like a kind, without the rest of `spend`
+
 
 @dataclass(frozen=True)
 class Ask:
@@ -39,7 +41,15 @@ class Needs:
         return Approval(id=id, key=key, seat=seat, run_id=run_id, turn_id=turn_id, **vars(ask))
 
     async def ask(
-        self, key: str, ask: Ask, halt: Halt, *, seat: str, run_id: str = "", turn_id: str = ""
+        self,
+        key: str,
+        ask: Ask,
+        halt: Halt,
+        *,
+        seat: str,
+        run_id: str = "",
+        turn_id: str = "",
+        granted: bool = False,
     ) -> Approval:
         """The operator's answer, approved or denied. Asking by the same key again gives the same answer.
 
@@ -51,7 +61,7 @@ class Needs:
                 return approval
             known = approval is not None
             approval = approval or await self.draft(key, ask, seat=seat, run_id=run_id, turn_id=turn_id)
-            if ask.kind in self.granted or await self._covered(approval):
+            if granted or ask.kind in self.granted or await self._covered(approval):
                 await self._close(approval, "approved")
                 return approval
             if not known:

@@ -74,7 +74,7 @@ async def _changes(run: ActiveRun, head: str, *, with_diff: bool) -> list[Sectio
     diff = (await run.once(workspace.diff, base, head)).decode(errors="replace") if with_diff else ""
     return [
         Section("changes", f"Files changed so far ({len(changes)})", listed, elastic=True),
-        Section("diff", "The diff", head_and_tail(diff, LONGEST_DIFF), elastic=True),
+        Section("diff", "The diff", diff, elastic=True, most=LONGEST_DIFF),
     ]
 
 

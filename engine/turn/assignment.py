@@ -7,14 +7,13 @@ from typing import Protocol
 from engine.core.halt import Halt
 from engine.org.chart import Seat
 from engine.tools.tool import Tool
-from engine.turn.prompt import Section, head_and_tail
+from engine.turn.prompt import Section
 from engine.turn.submissions import Submission, Work
 from engine.workspace.clone import Clone
 from engine.workspace.workspace import Workspace
 from store.records import Json, Run, Turn
 from store.table import Record
 
-LONGEST_GUIDE = 32_000
 _NO_GUIDE = ("", "AGENTS.md", "CLAUDE.md")  # empty, or a link to the other
 
 
@@ -84,6 +83,4 @@ async def workspace_guide(workspace: Workspace, commit: str) -> str:
     """The workspace's AGENTS.md and CLAUDE.md."""
     guides = [await workspace.read(commit, name) or b"" for name in ("AGENTS.md", "CLAUDE.md")]
     texts = dict.fromkeys(guide.decode("utf-8-sig", errors="replace").strip() for guide in guides)
-    return head_and_tail(
-        "\n\n".join(text for text in texts if text.lstrip("@") not in _NO_GUIDE), LONGEST_GUIDE
-    )
+    return "\n\n".join(text for text in texts if text.lstrip("@") not in _NO_GUIDE)

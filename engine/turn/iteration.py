@@ -11,13 +11,14 @@ from engine.turn.checks import Checks
 from engine.turn.conversation import Conversation
 from engine.turn.phase import Opening, Plan
 from engine.turn.phases import Phases
-from engine.turn.prompt import Section, fill, head_and_tail
+from engine.turn.prompt import Section, fill
 from engine.turn.submissions import Review, closing
 from engine.turn.surface import Surface
 from store.records import Json, Phase, ToolCall
 
 REVIEW_ROUNDS = 4
 LONGEST_DRAFT = 4_000
+LONGEST_GUIDE = 32_000
 LONGEST_REVIEWED_DIFF = 120_000
 
 
@@ -133,7 +134,9 @@ class Iterations:
 
     async def _guide(self) -> Section:
         guide = await self.phases.turn.assignment.workspace_guide()
-        return Section("workspace_guide", "The workspace's own guidance", guide, elastic=True)
+        return Section(
+            "workspace_guide", "The workspace's own guidance", guide, elastic=True, most=LONGEST_GUIDE
+        )
 
     def _who_waits(self) -> str:
         record = self.phases.turn.record
@@ -151,7 +154,7 @@ class Iterations:
             return payload  # what was sent to somebody is the work under review
 
         log = await ledger.render(attempt.calls, whole, results=True)
-        diff = head_and_tail(await turn.assignment.diff(), LONGEST_REVIEWED_DIFF)
+        diff = await turn.assignment.diff()
         system = [briefing.identity(turn.org, turn.seat), Section("review_phase", "Review", fill("reviewer"))]
         system += [await self._guide()] if diff else []
         user = [
@@ -160,7 +163,7 @@ class Iterations:
             Section("outcome", "Outcome", f"{attempt.outcome}: {attempt.summary}"),
             Section("blocked_by", "What blocked it", work.get("evidence", "")),
             Section("tool_log", "What it did, as the engine recorded it", log or "No calls.", elastic=True),
-            Section("diff", "What it changed", diff, elastic=True),
+            Section("diff", "What it changed", diff, elastic=True, most=LONGEST_REVIEWED_DIFF),
             Section("open_questions", "Open questions", work.get("open_questions", "")),
             Section("produced", "What it produced", attempt.artifact, elastic=True),
         ]

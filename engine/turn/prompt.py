@@ -19,9 +19,14 @@ class Section:
     body: str
     headed: bool = True
     elastic: bool = False  # its middle may be left out to fit a small window
+    most: int = 0  # bytes, whatever the window; 0 is no limit
 
     def cleaned(self, clean: Callable[[str], str]) -> "Section":
-        return replace(self, title=clean(self.title), body=clean(self.body))
+        """Masked before it is cut, or the part of a secret on one side of the cut would show."""
+        body = clean(self.body)
+        return replace(
+            self, title=clean(self.title), body=head_and_tail(body, self.most) if self.most else body
+        )
 
 
 @dataclass(frozen=True, slots=True)

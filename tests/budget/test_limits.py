@@ -8,6 +8,7 @@ import pytest
 
 from engine.budget.limits import limits
 from engine.core.errors import Refused
+from engine.core.needs import SOFT_GATE
 from engine.org.load import load
 from engine.runs.options import Options
 from store.money import nanos
@@ -203,3 +204,13 @@ async def test_an_unanswered_soft_gate_pauses_with_nothing_reserved_and_a_late_y
         assert not any(gauge.reserved for gauge in await crew.meter.gauges(run))
         await crew.answer((await crew.needs.open())[0].id, yes=True)
         assert (await crew.runs.wait(await crew.runs.get(run.id))).status == "done"
+
+
+async def test_a_grant_of_the_soft_gate_does_not_let_a_seat_start_a_run(world):
+    past_the_soft_mark(world)
+    async with world.crew(approve=frozenset({SOFT_GATE}), attended=False) as crew:
+        assert (await crew.runs.wait(await crew.start("Fix.", Options(pipeline="bare")))).status == "done"
+        world.vendor.play(say("", call("start_run", brief="Rewrite it all.")))
+        await crew.send("b0", "Anything to do?")
+        assert await crew.office.idle()
+        assert [asked.subject for asked in await crew.needs.open()] == ["Rewrite it all."]

@@ -27,3 +27,12 @@ async def test_every_shipped_pipeline_runs_on_a_single_seat(world, pipeline):
     run = await world.run(pipeline=pipeline)
     assert (run.status, run.error) == ("done", "")
     assert {stage.status for stage in await world.find(Stage)} == {"done"}
+
+
+async def test_no_part_of_a_secret_shows_where_a_long_guide_is_cut(world, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "Zq" * 40)
+    (world.workspace / "AGENTS.md").write_text(f"{'Zq' * 40} " * 4_000)
+    world.vendor.script = agreeable
+    await world.run()
+    system = world.vendor.requests[0].system
+    assert "characters left out" in system and "Zq" not in system

@@ -7,7 +7,7 @@ from crewlet_tui.console.text.lines import Line, Span, clean, hang, indent, plai
 from crewlet_tui.console.text.markdown import markdown
 from crewlet_tui.console.transcript.block import PART, arrow
 from crewlet_tui.wording import arguments_of, counted, duration, flat, headline, sign
-from store.records import Json, ToolCall
+from store.records import UNANSWERED, Json, ToolCall
 
 NARROW = 56  # below this width, a quick call's time gives way to its arguments
 PREVIEW = 8  # lines of a folded edit
@@ -120,7 +120,7 @@ def _unfolded(call: ToolCall, arguments: Json, width: int) -> Iterator[Line]:
     else:
         for key, value in arguments.items():
             yield from _field(key, value, width)
-    if call.status in ("pending", "running"):
+    if call.status in UNANSWERED:
         return
     facts = [counted(call.result.count("\n") + 1, "line") if call.result else "empty"]
     facts += [counted(len(call.images), "image")] * bool(call.images)

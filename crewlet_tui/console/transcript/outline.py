@@ -13,7 +13,7 @@ from crewlet_tui.console.transcript.block import Block, Folds, further_parts
 from crewlet_tui.console.transcript.live import Stream
 from crewlet_tui.console.transcript.transcript import Transcript
 from crewlet_tui.wording import counted, duration, sign
-from store.records import Message, Phase, ToolCall
+from store.records import UNANSWERED, Message, Phase, ToolCall
 
 EARLIER, LATER = "earlier", "later"  # what the keys of the window's two edges begin with
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -171,7 +171,7 @@ class Outline:
 
     def _unanswered(self, phase: Phase, call: ToolCall) -> tuple[Span, Span]:
         """The glyph and the word for a call that has no result."""
-        if call.status not in ("pending", "running"):
+        if call.status not in UNANSWERED:
             return _NOTHING, _NOTHING
         if call.id in self.record.asks:
             return ("◆", "needs"), ("needs you", "needs")
