@@ -14,7 +14,7 @@ from engine.core.events import Bus
 from engine.core.needs import Needs
 from engine.core.secrets import Secrets
 from engine.core.tasks import detached
-from engine.models import catalogue
+from engine.models import access, catalogue
 from engine.models.door import Door
 from engine.models.wire import Wire
 from engine.office.backdrop import OfficeBackdrop
@@ -204,7 +204,7 @@ class Crew:
         return approval
 
     async def _ready(self) -> None:
-        if missing := catalogue.missing_keys(self.org):
+        if missing := access.missing_keys(self.org):
             raise Refused(missing)
         await asyncio.to_thread(learn_secrets, self.secrets, self.workspace.root)
         await self.models()

@@ -12,7 +12,7 @@ from engine.core import lock
 from engine.core.errors import Refused
 from engine.core.secrets import Secrets
 from engine.core.tasks import side_by_side
-from engine.models import catalogue
+from engine.models import access, catalogue
 from engine.models.transport import Transport
 from engine.org.chart import Org
 from engine.workspace.git import check_version
@@ -50,10 +50,10 @@ async def doctor(out: Output, place: Place) -> int:
 
 def _keys(org: Org) -> Finding:
     entries = org.file.providers.llm
-    skipped = {key: entry for key, entry in entries.items() if catalogue.needed_variables(entry)}
+    skipped = {key: entry for key, entry in entries.items() if access.needed_variables(entry)}
     if not skipped:
         return Finding("keys", "ok", "no model lacks one")
-    remedy = f"To use them, {catalogue.remedy(list(skipped.values()))}."
+    remedy = f"To use them, {access.remedy(list(skipped.values()))}."
     status: trials.Status = "failed" if skipped == entries else "warning"
     return Finding("keys", status, f"these models are skipped: {', '.join(skipped)}", remedy)
 

@@ -30,7 +30,7 @@ async def headless(
     place: Place, out: Output, approve: frozenset[str], *, patient: bool = False
 ) -> AsyncIterator["Crew"]:
     """The engine, with its events printed. With no terminal, only a `patient` one waits for answers."""
-    from engine.models.catalogue import missing_keys
+    from engine.models.access import missing_keys
 
     launch = await place.launch(approve)
     if missing := missing_keys(launch.org):

@@ -9,7 +9,7 @@ from crewlet_tui.cli.place import Place
 from crewlet_tui.launch import SAMPLE_ORG
 from crewlet_tui.wording import counted, joined
 from engine.core.errors import Refused
-from engine.models import catalogue, families
+from engine.models import access, families
 from engine.org.chart import Org
 from engine.org.schema import OrgFile
 from engine.runs import casting, pipelines
@@ -39,7 +39,7 @@ def check(out: Output, place: Place) -> None:
     out.say(f"✓ {org.name}: {counted(len(seats), 'seat')}, {counted(len(org.units), 'unit')}\n", "green")
     _say_chart(out, org, parts)
     out.say()
-    keys = [catalogue.needed_variables(entry) for entry in org.file.providers.llm.values()]
+    keys = [access.needed_variables(entry) for entry in org.file.providers.llm.values()]
     rows = [
         [*model.values(), f"skipped: set {' or '.join(lacking)}" if lacking else "ready"]
         for model, lacking in zip(models, keys, strict=True)

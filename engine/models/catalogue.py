@@ -1,20 +1,19 @@
 """The org's providers as models that can be called: keys found, limits and prices filled in."""
 
 import asyncio
-import os
 from dataclasses import dataclass, field
 
 from engine.core.imports import load
 from engine.models import families, prices
+from engine.models.access import address, api_keys, is_at_vendor, needed_variables
 from engine.models.messages import Usage
 from engine.models.prices import Rates
 from engine.org.chart import Org
 from engine.org.schema import Provider, Tier
-from engine.org.variables import expand, unset
+from engine.org.variables import expand
 
 DEFAULT_WINDOW = 128_000
 DEFAULT_MAX_OUTPUT = 32_000
-_VENDOR_URLS = {"ANTHROPIC": "https://api.anthropic.com", "OPENAI": "https://api.openai.com/v1"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +37,7 @@ class Model:
 
     @property
     def at_vendor(self) -> bool:
-        return _at_vendor(self.provider)
+        return is_at_vendor(self.provider)
 
     def cost(self, usage: Usage) -> int | None:
         """Nanodollars, rounded up. None if the model is unpriced."""
@@ -56,54 +55,9 @@ async def resolve(org: Org) -> dict[str, Model]:
     return {key: await _model(key, entry) for key, entry in entries if not needed_variables(entry)}
 
 
-def missing_keys(org: Org) -> str:
-    """Empty if any entry is usable, and otherwise what to set."""
-    entries = list(org.file.providers.llm.values())
-    return f"No model has a key: {remedy(entries)}." if all(map(needed_variables, entries)) else ""
-
-
-def remedy(entries: list[Provider]) -> str:
-    names = dict.fromkeys(name for entry in entries for name in needed_variables(entry))
-    return f"set {' or '.join(names)}"
-
-
-def needed_variables(entry: Provider) -> list[str]:
-    """The unset variables that keep an entry from being used."""
-    if entry.type == "cli-agent":
-        return []
-    lacking = [] if _keys(entry) else _written_keys(entry)
-    # A key that is set and still lacking is a variable that holds only spaces.
-    names = [name for key in lacking for name in unset(key) or key.strip("${} ").split()]
-    return [*unset(entry.base_url), *unset(entry.model), *names]
-
-
-def _vendor(entry: Provider) -> str:
-    return "ANTHROPIC" if entry.type == "anthropic" else "OPENAI"
-
-
-def _base_url(entry: Provider) -> str:
-    vendor = _vendor(entry)
-    url = expand(entry.base_url).strip() or os.environ.get(f"{vendor}_BASE_URL") or _VENDOR_URLS[vendor]
-    return url.rstrip("/")
-
-
-def _at_vendor(entry: Provider) -> bool:
-    return not entry.base_url or _base_url(entry) == _VENDOR_URLS[_vendor(entry)]
-
-
-def _written_keys(entry: Provider) -> list[str]:
-    """The vendor's usual variable stands in only for the vendor's own host."""
-    return list(entry.api_keys) or ([f"${{{_vendor(entry)}_API_KEY}}"] if _at_vendor(entry) else [])
-
-
-def _keys(entry: Provider) -> tuple[str, ...]:
-    keys = (expand(key).strip() for key in _written_keys(entry) if not unset(key))
-    return tuple(dict.fromkeys(filter(None, keys)))
-
-
 async def _model(key: str, entry: Provider) -> Model:
     id, outside = expand(entry.model), entry.type == "cli-agent"
-    base_url = "" if outside else _base_url(entry)
+    base_url = "" if outside else address(entry)
     rates: tuple[Rates, ...] = ()
     window = None
     # The catalogue knows public hosts, and Claude and GPT models wherever they are served.
@@ -120,7 +74,7 @@ async def _model(key: str, entry: Provider) -> Model:
         type=entry.type,
         id=id or entry.cli.agent or key,
         base_url=base_url,
-        keys=() if outside else _keys(entry),
+        keys=() if outside else api_keys(entry),
         tier=entry.tier or families.infer_tier(id),
         window=window,
         max_output=entry.max_output_tokens or usual_cap,

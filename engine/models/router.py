@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from engine.core.errors import Failure
-from engine.models.catalogue import Model, remedy
+from engine.models.access import remedy
+from engine.models.catalogue import Model
 from engine.org.chart import Org, Seat
 from engine.org.schema import TIERS, Tier
 from store.money import NANO

@@ -5,7 +5,8 @@ import random
 import genai_prices
 import pytest
 
-from engine.models.catalogue import missing_keys, resolve
+from engine.models.access import missing_keys
+from engine.models.catalogue import resolve
 from engine.models.families import infer_tier
 from engine.models.messages import Usage
 from store.money import nanos

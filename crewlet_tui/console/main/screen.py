@@ -22,7 +22,7 @@ from crewlet_tui.console.transcript.pane import TurnPane
 from crewlet_tui.console.widgets.footer import Footer
 from crewlet_tui.console.widgets.header import Header
 from engine.core.events import Activity, Delta, Event, OrgReloaded
-from engine.models.catalogue import missing_keys
+from engine.models.access import missing_keys
 from store.records import Run
 
 if TYPE_CHECKING:

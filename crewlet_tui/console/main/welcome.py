@@ -5,7 +5,7 @@ from textual.widgets import Static
 
 from crewlet_tui.console.wired import console_of
 from crewlet_tui.wording import one_line
-from engine.models.catalogue import needed_variables
+from engine.models.access import needed_variables
 
 
 class Welcome(Static, can_focus=True):

@@ -12,7 +12,7 @@ from crewlet_tui.console.widgets.gauge import bar
 from crewlet_tui.wording import counted, joined, one_line, tokens
 from engine.budget.meter import Gauge
 from engine.crew import Crew
-from engine.models.catalogue import needed_variables
+from engine.models.access import needed_variables
 from engine.org.chart import Org, Seat
 from store.reports import Spend, spend_by_model
 
