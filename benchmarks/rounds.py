@@ -9,10 +9,14 @@ from benchmarks.harness import server
 
 CONTENDERS = Path(__file__).with_name("contenders")
 OURS = "crewlet-tui, store and meter on"
-# name: script, and the packages of its environment (none: ours)
-FLOOR = {"bare httpx loop": ("bare_httpx.py", [])}
+AGNO = ["agno", "openai", "sqlalchemy[asyncio]"]
+# name: script with any last argument, and the packages of its environment (none: ours)
+UNSTORED = {
+    "bare httpx loop": ("bare_httpx.py", []),
+    "agno, storing only at a turn's end": ("with_agno.py runs", AGNO),
+}
 PEERS = {
-    "agno with SQLite": ("with_agno.py", ["agno", "openai", "sqlalchemy[asyncio]"]),
+    "agno with SQLite": ("with_agno.py tool-batch", AGNO),
     "openai-agents with SQLite": ("with_openai_agents.py", ["openai-agents"]),
     "LangGraph with SQLite": (
         "with_langgraph.py",
@@ -41,9 +45,12 @@ def rows():
     yield ["CPU per round, ms", *SETTINGS]
     measured = {}
     with server("chat_server") as url:
-        for name, (script, packages) in (FLOOR | {OURS: ("with_crewlet.py", [])} | PEERS).items():
+        for name, (command, packages) in (UNSTORED | {OURS: ("with_crewlet.py", [])} | PEERS).items():
+            script, *last = command.split()
             argv = [*python(packages), str(CONTENDERS / script), url]
-            measured[name] = [float(output([*argv, *map(str, setting)])) for setting in SETTINGS.values()]
+            measured[name] = [
+                float(output([*argv, *map(str, setting), *last])) for setting in SETTINGS.values()
+            ]
             version = (
                 f"from importlib.metadata import version; print(version({packages[0]!r}))" if packages else ""
             )
@@ -53,6 +60,6 @@ def rows():
             yield [label, *(f"{ms:.2f}" for ms in measured[name])]
     best = [min(column) for column in zip(*(measured[name] for name in PEERS), strict=True)]
     yield [
-        "ours ÷ the fastest peer",
+        "ours ÷ the fastest peer that stores each round",
         *(f"{ours / peer:.2f}" for ours, peer in zip(measured[OURS], best, strict=True)),
     ]

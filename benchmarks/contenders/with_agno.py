@@ -1,4 +1,7 @@
+"""A fifth argument says when agno stores: `runs`, its default, or `tool-batch` for each round."""
+
 import asyncio
+import sys
 
 from agno.agent import Agent
 from agno.db.sqlite import SqliteDb
@@ -10,7 +13,8 @@ model = OpenAIChat(id=MODEL, base_url=URL, api_key="none")
 
 
 async def turn(task):
-    async for _ in Agent(model=model, tools=TOOLS, db=database, telemetry=False).arun(task, stream=True):
+    agent = Agent(model=model, tools=TOOLS, db=database, checkpoint=sys.argv[5], telemetry=False)
+    async for _ in agent.arun(task, stream=True):
         pass
 
 
