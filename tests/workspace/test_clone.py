@@ -180,13 +180,20 @@ async def test_files_and_grep_see_the_tree_as_it_is_now(clone):
     assert await clone.grep("--help") == []
 
 
-async def test_a_bad_or_endless_search_is_a_value_error(clone, monkeypatch):
+async def test_a_bad_or_endless_search_is_a_value_error(clone, monkeypatch, tmp_path):
     for pattern, path in [("(", ""), ("a\0", ""), ("a", "../..")]:
         with pytest.raises(ValueError):
             await clone.grep(pattern, path=path)
     monkeypatch.setattr(clone_module, "_GREP_BYTES", 1)
     assert (await clone.grep("one"))[0] == "a.py:1:one"
-    monkeypatch.setattr(clone_module, "GREP_SECONDS", 0)
+    slow = tmp_path / "bin" / "git"
+    slow.parent.mkdir()
+    slow.write_text(
+        f'#!/bin/sh\ncase " $* " in *" grep "*) sleep 600;; esac\nexec {shutil.which("git")} "$@"\n'
+    )
+    slow.chmod(0o755)
+    monkeypatch.setenv("PATH", str(slow.parent), prepend=":")
+    monkeypatch.setattr(clone_module, "GREP_SECONDS", 0.01)
     with pytest.raises(ValueError, match="took more than"):
         await clone.grep("one")
 
