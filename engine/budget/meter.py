@@ -244,8 +244,9 @@ class Meter:
         tally = self._tallies[Scope(run_id=run.id)]
         spent = dollars(tally.cost) + " (estimated)" * bool(tally.estimated)
         ahead = await self._store.find(Stage, "run_id = ? AND status IN ('running', 'pending')", run.id)
-        later = len(ahead) - 1
-        where = f", in {ahead[0].name}, {later or 'no'} stage{'s' * (later != 1)} after it" if ahead else ""
+        later = len(ahead) - 1  # the run's tags may yet skip some
+        left = f"up to {later} stage{'s' * (later != 1)} left" if later else "the last stage"
+        where = f", in {ahead[0].name}, {left}" if ahead else ""
         ask = Ask("spend", f"Spent {spent} of {dollars(run.limit)}{where}.", "Go on? No cancels the run.")
         granted = SOFT_GATE in self._needs.granted
         answer = await self._needs.ask(

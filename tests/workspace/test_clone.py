@@ -186,12 +186,8 @@ async def test_a_bad_or_endless_search_is_a_value_error(clone, monkeypatch, tmp_
             await clone.grep(pattern, path=path)
     monkeypatch.setattr(clone_module, "_GREP_BYTES", 1)
     assert (await clone.grep("one"))[0] == "a.py:1:one"
-    slow = tmp_path / "bin" / "git"
-    slow.parent.mkdir()
-    slow.write_text(
-        f'#!/bin/sh\ncase " $* " in *" grep "*) sleep 600;; esac\nexec {shutil.which("git")} "$@"\n'
-    )
-    slow.chmod(0o755)
+    hang_on_grep = f'case " $* " in *" grep "*) sleep 600;; esac; exec {shutil.which("git")} "$@"'
+    slow = script(tmp_path / "bin" / "git", hang_on_grep)
     monkeypatch.setenv("PATH", str(slow.parent), prepend=":")
     monkeypatch.setattr(clone_module, "GREP_SECONDS", 0.01)
     with pytest.raises(ValueError, match="took more than"):
