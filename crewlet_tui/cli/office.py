@@ -42,6 +42,7 @@ async def send(
         started = await store.find(Run, "origin != '' AND (ended_at >= ? OR status = 'paused')", began)
         runs = [await reports.run_detail(store, run) for run in started]
     for detail in runs:
+        out.say(f"\nRun {detail.run.id}: {out.gist(detail.run.brief, 80)}", "bold")
         report.say_ending(out, detail)
         report.say_next(out, place, detail)
     told = {run.id for run in started}
