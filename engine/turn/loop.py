@@ -93,6 +93,4 @@ def _guard(attempt: Attempt, earlier: list[Attempt], max_iterations: int) -> Non
     if earlier and earlier[-1].phase.fingerprint == phase.fingerprint:
         raise Failure("stall", f"Two iterations in a row produced the same work. {told}")
     if len(earlier) + 1 >= max_iterations:
-        raise Failure(
-            "max_iter", f"The work was still not accepted after iteration {max_iterations}. {told}"
-        )
+        raise Failure("max_iter", f"The work was still not accepted after iteration {max_iterations}. {told}")
