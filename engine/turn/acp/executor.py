@@ -50,13 +50,14 @@ class AcpExecutor:
     async def _place(self, phase: ActivePhase, model: Model) -> AsyncIterator[None]:
         turn, most = phase.turn, model.provider.cli.max_concurrent
         places = self._places.setdefault((model.key, most), asyncio.Semaphore(most))
-        if places.locked():
-            why = f"{model.key} is at its `cli.max_concurrent` of {most}"
-            turn.services.bus.publish(
-                Activity(turn.record.id, phase.record.id, turn.seat.handle, "waiting", why)
-            )
         taking = asyncio.create_task(places.acquire())
         try:
+            await asyncio.sleep(0)  # a free place is taken by now, even if two ask in the same instant
+            if not taking.done():
+                why = f"{model.key} is at its `cli.max_concurrent` of {most}"
+                turn.services.bus.publish(
+                    Activity(turn.record.id, phase.record.id, turn.seat.handle, "waiting", why)
+                )
             await turn.halt.wait(taking)
             yield
         finally:
