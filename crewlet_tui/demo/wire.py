@@ -37,9 +37,6 @@ class ScriptedWire:
         message.usage = _usage(model, request, message, max_output)
         return Reply(message, "tool_use" if calls else "end")
 
-    async def close(self) -> None:
-        pass
-
 
 async def _stream(
     kind: Literal["text", "reasoning"], text: str, pace: float, on_delta: OnDelta | None

@@ -53,9 +53,6 @@ class AnthropicWire:
             reply.message.binding = preamble.binding + replay.MIXED
         return reply
 
-    async def close(self) -> None:
-        await self._transport.close()
-
 
 def _thinking(model: Model, request: Request, max_output: int) -> Json:
     entry, version = model.provider, claude_version(model.id)

@@ -49,9 +49,6 @@ class ChatWire:
             model, key, "/chat/completions", body, _Reader(request, on_delta)
         )
 
-    async def close(self) -> None:
-        await self._transport.close()
-
 
 def _tools(preamble: replay.Preamble) -> Json:
     functions = [

@@ -83,8 +83,7 @@ class Door:
         for task in self._warming:
             task.cancel()
         await asyncio.gather(*self._warming, return_exceptions=True)
-        for wire in [self._stand_in] if self._stand_in else self._wires.values():
-            await wire.close()
+        await self._transport.close()
 
     async def call(
         self, chain: Sequence[Model], request: Request, payer: Payer, halt: Halt, keep: Keep, *, round: int

@@ -27,9 +27,6 @@ class ResponsesWire:
         body = replay.document(settings, preamble.members(WIRE, _preamble), b"input", _items(model, request))
         return await self._transport.exchange(model, key, "/responses", body, _Reader(request, on_delta))
 
-    async def close(self) -> None:
-        await self._transport.close()
-
 
 def _reasoning(model: Model, request: Request) -> Json:
     entry = model.provider

@@ -37,8 +37,6 @@ class Wire(Protocol):
     ) -> Reply:
         """One attempt. Raises Fault unless a whole reply arrived."""
 
-    async def close(self) -> None: ...
-
 
 class Fault(Exception):
     """One attempt failed. `billed`: the server took the request, so it may charge for it."""

@@ -217,9 +217,6 @@ async def test_a_stand_in_wire_replaces_the_real_ones(rig, vendor):
         async def send(self, model, key, request, max_output, on_delta):
             return Reply(Assistant(f"{max_output} tokens.", usage=Usage(1000, 100)), "end")
 
-        async def close(self):
-            pass
-
     await rig.use(vendor.provider())
     rig.door = Door(rig.meter, rig.bus, rig.secrets, Scripted())
     answer = await rig.ask(max_output=500)

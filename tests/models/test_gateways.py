@@ -14,9 +14,6 @@ class Gateway:
     async def send(self, model, key, request, max_output, on_delta):
         return Reply(Assistant("Hello.", usage=Usage(150_000, 10)), "end")
 
-    async def close(self):
-        pass
-
 
 async def behind_a_gateway(rig, vendor, window=None, **org):
     entry = {key: value for key, value in vendor.provider().items() if key != "context_window"}
