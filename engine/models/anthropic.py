@@ -56,7 +56,7 @@ class AnthropicWire:
 
 def _thinking(model: Model, request: Request, max_output: int) -> Json:
     entry, version = model.provider, claude_version(model.id)
-    wanted = entry.reasoning and not request.max_output
+    wanted = entry.reasoning and request.effort != "low"
     if version < (4, 6):
         budget = min(entry.reasoning_budget_tokens or _USUAL_BUDGET, max_output - _LEAST_BUDGET)
         enabled = wanted and budget >= _LEAST_BUDGET
@@ -65,7 +65,7 @@ def _thinking(model: Model, request: Request, max_output: int) -> Json:
     if wanted or version >= (5, 0):
         # These models write their commentary as thinking, which is blank unless it is asked for.
         settings["thinking"] = {"type": "adaptive", "display": "summarized"}
-    if effort := "low" if request.max_output else entry.reasoning_effort:
+    if effort := replay.effort(model, request):
         settings["output_config"] = {"effort": "low" if effort in ("none", "minimal") else effort}
     return settings
 
@@ -147,7 +147,8 @@ def _user(message: User | Result, own: bool, vision: bool) -> list[Json]:
         for image in images
     ]
     if isinstance(message, User):
-        return [*pictures, _text(text)]
+        shared, own_part = text[: message.shared], text[message.shared :]
+        return [*([_text(shared) | _CACHE] if shared else []), *pictures, _text(own_part)]
     result: Json = {
         "type": "tool_result",
         "tool_use_id": message.call_id if own else replay.portable_id(message.call_id),

@@ -41,6 +41,8 @@ class ChatWire:
         }
         if model.provider.reasoning_effort:
             settings["reasoning_effort"] = model.provider.reasoning_effort
+        elif request.temperature is not None and not is_reasoning_gpt(model.id):
+            settings["temperature"] = request.temperature
         if request.tools and model.id.startswith("anthropic/") and "//openrouter.ai/" in model.base_url:
             settings["cache_control"] = {"type": "ephemeral"}
         tools = replay.preamble(request).members(WIRE, _tools)

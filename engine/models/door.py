@@ -21,6 +21,7 @@ from engine.models.messages import Assistant, Reply, Request
 from engine.models.replay import disown, preamble
 from engine.models.responses import ResponsesWire
 from engine.models.retries import Health, Lane, Retries
+from engine.models.stagger import Stagger
 from engine.models.transport import Transport
 from engine.models.wire import Fault, Wire
 from store.table import Record
@@ -53,6 +54,7 @@ class _Job:
     keep: Keep
     round: int
     retries: Retries
+    on_begin: Callable[[], None] = lambda: None
 
 
 class Door:
@@ -69,6 +71,7 @@ class Door:
             "openai-compatible": ChatWire(self._transport),
         }
         self._health = Health()
+        self._stagger = Stagger()
         self._blind: set[tuple[str, str]] = set()  # models that have refused an image
         self._warming: set[asyncio.Task[None]] = set()
 
@@ -99,8 +102,10 @@ class Door:
                 reason = self._tidy(lane.fault) if lane.fault else "rate limited"
                 self._announce(job, "waiting", f"{lane.name}: {reason}", until=lane.ready_at)
                 await halt.wait(timeout=delay)
-            elif answer := await self._try(job, lane):
-                return answer
+                continue
+            async with self._stagger.admit(lane.model, request, halt) as on_begin:
+                if answer := await self._try(replace(job, on_begin=on_begin), lane):
+                    return answer
 
     def _admit(self, models: Iterable[Model]) -> list[Model]:
         admitted = [model for model in models if model.type != "cli-agent"]
@@ -167,7 +172,10 @@ class Door:
         """Closes the hold unless it returns."""
 
         def on_delta(kind: Literal["text", "reasoning"], text: str) -> None:
-            self._bus.publish(Delta(job.payer.turn_id, job.payer.phase_id, kind, self._secrets.clean(text)))
+            job.on_begin()
+            if text:
+                payer = job.payer
+                self._bus.publish(Delta(payer.turn_id, payer.phase_id, kind, self._secrets.clean(text)))
 
         self._announce(job, "thinking", model.id)
         wire = self._stand_in or self._wires[model.type]

@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 Json = dict[str, Any]
 Stop = Literal["end", "tool_use", "max_tokens", "refusal", "context_exceeded", "paused"]
-OnDelta = Callable[[Literal["text", "reasoning"], str], None]
+OnDelta = Callable[[Literal["text", "reasoning"], str], None]  # first called with "", as the reply begins
+# `frugal` is low unless the org file says how the model should think. `low` is low whatever it says.
+Effort = Literal["configured", "frugal", "low"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,7 @@ class Entry:
 class User(Entry):
     text: str
     images: Sequence[Json] = ()  # {media_type, data}, the data in base64
+    shared: int = 0  # characters at its start with which other conversations open too
 
 
 @dataclass(slots=True)
@@ -74,7 +77,9 @@ class Request:
     system: str
     tools: tuple[ToolSpec, ...]  # the same tuple from round to round, until the set changes
     messages: Sequence[User | Assistant | Result]
-    max_output: int = 0  # for calls that need a short answer; 0 is the model's own cap
+    max_output: int = 0  # 0 is the model's own cap
+    effort: Effort = "configured"
+    temperature: float | None = None  # sent only in the Chat format, to models that do not reason
 
 
 @dataclass(frozen=True, slots=True)

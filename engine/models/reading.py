@@ -18,6 +18,10 @@ class Reading:
         self._request = request
         self._on_delta = on_delta
 
+    def begin(self) -> None:
+        if self._on_delta:
+            self._on_delta("text", "")
+
     def show(self, kind: Literal["text", "reasoning"], text: str) -> None:
         if text and self._on_delta:
             self._on_delta(kind, text)

@@ -80,6 +80,13 @@ def earlier_preamble(binding: str) -> Preamble | None:
     return next((found for found in _preambles.values() if found.binding == binding), None)
 
 
+def effort(model: Model, request: Request) -> str:
+    """The reasoning effort to ask for, or "" for the model's own."""
+    entry = model.provider
+    lowered = request.effort == "low" or (request.effort == "frugal" and not entry.sets_reasoning)
+    return "low" if lowered else entry.reasoning_effort
+
+
 def written_by(message: Assistant, wire: str, model: Model) -> bool:
     """Whether `raw` may go back to this model: another would refuse its signatures and extra fields."""
     if message.wire != wire or not message.raw or "disowned" in message.memo:

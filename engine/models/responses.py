@@ -30,10 +30,10 @@ class ResponsesWire:
 
 def _reasoning(model: Model, request: Request) -> Json:
     entry = model.provider
-    if not (entry.reasoning or entry.reasoning_effort or is_reasoning_gpt(model.id)):
+    if not (entry.sets_reasoning or is_reasoning_gpt(model.id)):
         return {}
     reasoning = {"summary": "auto"} if entry.reasoning else {}
-    if effort := "low" if request.max_output else entry.reasoning_effort:
+    if effort := replay.effort(model, request):
         reasoning["effort"] = effort
     return {"include": ["reasoning.encrypted_content"]} | ({"reasoning": reasoning} if reasoning else {})
 

@@ -152,6 +152,8 @@ async def _read(response: Any, reader: Reader) -> None:
     events, size = Events(), 0
     async with asyncio.timeout(None) as drain:
         async for chunk in response.aiter_bytes():
+            if not size:
+                reader.begin()
             size += len(chunk)
             if size > MAX_STREAM_BYTES:
                 raise Fault("too_large", f"the reply passed {MAX_STREAM_BYTES >> 20} MiB", billed=True)

@@ -23,6 +23,7 @@ from engine.org.values import (
 ProviderType = Literal["anthropic", "openai", "openai-compatible", "cli-agent"]
 Effort = Literal["", "none", "minimal", "low", "medium", "high", "xhigh", "max"]
 CliMode = Literal["agent", "text"]
+ToolCalls = Literal["auto", "native", "text"]
 Transport = Literal["stdio", "http"]
 
 
@@ -72,12 +73,19 @@ class Provider(Section):
         None, "The cap on a reply. Omitted, the least of 32,000, the model's cap and a quarter of the window."
     )
     vision: bool | None = key(None, "Whether the model reads images.")
+    tool_calls: Annotated[ToolCalls, one_of(ToolCalls)] = key(
+        "auto", "How the model uses tools. With `auto`, one that does not call them gets the text protocol."
+    )
     reasoning: bool = key(False, "Ask the model to think before it answers.")
     reasoning_effort: Annotated[Effort, one_of(Effort)] = key("", "How hard the model thinks.")
     reasoning_budget_tokens: Positive | None = key(None, "The thinking budget, for models that take one.")
     timeout_seconds: Seconds = key(120, "How long to wait for the server.")
     cooldowns: Cooldowns = key(Cooldowns, "How long a refused key rests.")
     cli: Cli = key(Cli, "The outside coding agent of a `cli-agent` provider.")
+
+    @property
+    def sets_reasoning(self) -> bool:
+        return bool(self.reasoning or self.reasoning_effort)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -96,6 +96,7 @@ class Advisers:
                     host=host.record.id if host else "",
                     slice=host.plan.slice if host else None,
                     max_output=4_000,
+                    effort="low",
                 )
             )
         except Failure:

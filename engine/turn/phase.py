@@ -6,7 +6,7 @@ from typing import Protocol
 
 from engine.budget.limits import Slice
 from engine.models.catalogue import Model
-from engine.models.messages import Request
+from engine.models.messages import Effort, Request
 from engine.tools.tool import Tool
 from engine.turn.active import ActiveTurn
 from engine.turn.conversation import Conversation
@@ -32,6 +32,7 @@ class Plan:
     title: str = ""
     host: str = ""
     max_output: int = 0
+    effort: Effort = "configured"
     slice: Slice | None = None
     timeout: float | None = None
     images: Sequence[Json] = field(default_factory=list)
@@ -55,8 +56,9 @@ class ActivePhase:
 
     def request(self) -> Request:
         self.conversation.take_results()
+        plan = self.plan
         return Request(
-            self.record.system, self.surface.specs, self.conversation.entries, self.plan.max_output
+            self.record.system, self.surface.specs, self.conversation.entries, plan.max_output, plan.effort
         )
 
     async def say(self, messages: Sequence[Message], *records: Record) -> None:
