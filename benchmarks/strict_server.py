@@ -21,7 +21,7 @@ def script(seen):
         return int(found[1]) if found else 0
 
     reads = setting("READS") if "read_file" in seen.tools and "submit_review" not in seen.tools else 0
-    this = (setting("TRIP"), seen.system)
+    this = (setting("TRIP"), seen.seat)
     if seen.round <= reads:
         made = call("read_file", path=f"file_{seen.round % 8}.txt")
     elif seen.round == reads + 1 and "write_file" in seen.tools and "Make the change" in seen.task:
@@ -39,10 +39,9 @@ def script(seen):
 def _closing(seen, small, size):
     if "submit_review" in seen.tools:
         return call("submit_review", decision="done")
-    if "submit_verdict" in seen.tools:
-        return call("submit_verdict", verdict="approve")
     tags = {"tags": ["small"]} if small and "Turn the brief into an objective" in seen.task else {}
-    return submit(artifact=text(seen.task, size), **tags)
+    judging = {"verdict": "approve"} if "`verdict`" in seen.latest_task else {}
+    return submit(artifact=text(seen.task, size), **tags, **judging)
 
 
 if __name__ == "__main__":

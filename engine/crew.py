@@ -16,6 +16,7 @@ from engine.core.secrets import Secrets
 from engine.core.tasks import detached
 from engine.models import access, catalogue
 from engine.models.door import Door
+from engine.models.quirks import Quirks
 from engine.models.wire import Wire
 from engine.office.backdrop import OfficeBackdrop
 from engine.office.office import Office
@@ -99,6 +100,7 @@ class Crew:
             needs=needs,
             meter=self.meter,
             door=self._door,
+            quirks=Quirks(store, self.bus),
             mcp=self._mcp,
             notes=self._notes,
         )

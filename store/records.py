@@ -49,6 +49,11 @@ class Run(Record):
     verify_network: bool = False
     verification: Literal["verified", "failed", "unverified"] = "unverified"
     verdict: Literal["", "approve", "revise"] = ""
+    objection: str = ""  # what a reviewer or a tester still holds against the work
+    model: str = ""  # the provider key that the operator chose for every seat
+    attempts: int = 0  # the candidates that the operator asked for; 0 leaves it to the engine
+    candidates: list[Json] = field(default_factory=list)  # see engine.runs.attempts
+    conversations: Json = field(default_factory=dict)  # by "kind/seat": {turn, commit}, the last that it saw
     tags: list[str] = field(default_factory=list)
     workstreams: list[Json] = field(default_factory=list)  # {owner, task}
     authors: dict[str, list[str]] = field(default_factory=dict)  # the files that each seat wrote
@@ -133,6 +138,7 @@ class Turn(Record):
     surface: str = ""  # where a `tool` reply is owed, if that is known
     run_id: str = ""
     stage_id: str = ""
+    candidate: int = 0  # which attempt at the build it belongs to, if there are several
     sender: str = ""
     thread: str = ""
     depth: int = 0
@@ -170,6 +176,8 @@ class Phase(Record):
     iteration: int = 1
     title: str = ""
     host: str = ""  # a worker's `delegate` call, or the phase that a judge or summary serves
+    continues: str = ""  # the phase whose conversation it goes on with
+    text_protocol: bool = False
     status: Literal["open", "done", "failed"] = "open"
     system: str = ""
     outline: list[Json] = field(default_factory=list)  # {key, title, bytes, headed}, tiling `system`
@@ -180,7 +188,7 @@ class Phase(Record):
     ceiling: int = 1
     first_round: int = 1  # where its allowances count from
     grace: int = 0  # rounds allowed past the cap, only to read a finishing corrective
-    ending: str = ""  # submitted, answered, exhausted, declined, repeating, or a worker's status
+    ending: str = ""  # submitted, answered, exhausted, declined, repeating, restarted, or a worker's status
     submission: Json = field(default_factory=dict)
     decision: str = ""  # a review's or a judge's, or the engine's on an executor's work
     notes: str = ""

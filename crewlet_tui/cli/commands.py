@@ -48,6 +48,15 @@ NEW_RUN = [
     Option(["--pipeline"], metavar="NAME", help="The pipeline to take. Default: chosen from the brief."),
     Option(["--verify"], metavar="COMMAND", help="The command that proves the change, such as 'pytest -q'."),
     Option(["--attach"], type=_PATH, metavar="FILE", multiple=True, help="Add a text file or an image."),
+    Option(
+        ["--attempts"],
+        type=click.IntRange(1, 16),
+        metavar="N",
+        default=None,
+        callback=lambda context, option, value: value or 0,
+        help="Build N candidates side by side, and let the evidence pick one.",
+    ),
+    Option(["--model"], metavar="KEY", default="", help="Run every seat on this provider of the org file."),
     Option(["--until"], metavar="STAGE", default="", help="Pause after this stage, so that you can edit it."),
 ]
 HEADLESS = [
@@ -157,7 +166,13 @@ _on_org(
     Option(["--limit"], type=click.IntRange(1, 10**9), metavar="N", help="List only the latest N."),
 )
 _on_org("reading", "show", "Show a run's stages, outcome, verification and spend.", LAST_RUN)
-_on_org("results", "diff", "Print a run's diff. In a pipe it is a patch for `git apply`.", LAST_RUN)
+_on_org(
+    "results",
+    "diff",
+    "Print a run's diff. In a pipe it is a patch for `git apply`.",
+    LAST_RUN,
+    Option(["--attempt"], type=int, metavar="N", help="Print that attempt's diff instead."),
+)
 _on_org(
     "results",
     "apply",

@@ -86,7 +86,8 @@ class Progress:
         if turn.status == "running" and not turn.run_id:
             return f"▸ @{turn.seat}: {self._gist(turn.title)}", "bold"
         if turn.status == "done":
-            outcome = "" if turn.outcome in ("", "delivered") else f" ({turn.outcome})"
+            word = turn.submission.get("verdict") if turn.outcome == "delivered" else turn.outcome
+            outcome = f" ({word})" if word else ""
             return (
                 f"{who} finished{outcome}: {self._gist(turn.summary or turn.artifact or turn.title, 300)}",
                 "green",

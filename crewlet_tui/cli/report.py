@@ -24,6 +24,8 @@ def run_json(run: Run, spend: Spend) -> Json:
         "verification": run.verification,
         "verify": {"command": run.verify, "chosen_by": run.verify_by} if run.verify else None,
         "verdict": run.verdict or None,
+        "objection": run.objection or None,
+        "attempts": run.candidates,
         "budget": {
             "limit_usd": usd(run.limit),
             "spent_usd": usd(spend.cost),
@@ -129,6 +131,8 @@ def say_next(out: Output, place: Place, detail: RunDetail) -> None:
         steps["Then go on" if detail.approvals else "Go on"] = ("resume", run.id)
     if run.head != run.base and run.applied != run.head:
         steps["Read the diff"] = ("diff", run.id)
+        if other := next((one for one in run.candidates if one["files"] and not one["chosen"]), None):
+            steps["Compare another attempt"] = ("diff", run.id, "--attempt", str(other["number"]))
         steps |= {"Apply it": ("apply", run.id)} if run.status == "done" else {}
     elif run.applied:
         steps["Undo the apply"] = ("undo", run.id)

@@ -16,6 +16,7 @@ from crewlet_tui.cli.saying import say_changes
 from crewlet_tui.export.patch import read_patch
 from engine.core import lock
 from engine.core.errors import Refused
+from engine.runs.candidates import as_attempt
 from engine.runs.results import Results
 from engine.workspace.workspace import Change
 from store.records import Run
@@ -37,8 +38,9 @@ async def _recover(place: Place, run: Run) -> None:
             pass
 
 
-async def diff(out: Output, place: Place, ref: str) -> None:
+async def diff(out: Output, place: Place, ref: str, attempt: int | None) -> None:
     async with _opened(place, ref) as (results, run):
+        run = run if attempt is None else as_attempt(run, attempt)
         if not (out.terminal or out.json):
             out.document(await results.diff(run, binary=True))
             return

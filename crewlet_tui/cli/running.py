@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from crewlet_tui.cli import exits, report, steering
@@ -86,11 +85,10 @@ async def _answered(crew: "Crew", run: Run) -> bool:
     return last is not None and all(one.run_id != run.id for one in await crew.needs.open())
 
 
-async def run(
-    brief: str, pipeline: str | None, verify: str | None, attach: tuple[Path, ...], until: str, **given: Any
-) -> int:
+async def run(brief: str, **given: Any) -> int:
+    chosen = {name: given.pop(name) for name in ("pipeline", "verify", "attach", "until", "attempts", "model")}
     job = Job(**given)
-    options = Options(pipeline=pipeline, budget=job.budget, verify=verify, attach=attach, until=until)
+    options = Options(budget=job.budget, **chosen)
 
     async def begin(crew: "Crew") -> Run:
         with as_misuse():

@@ -13,10 +13,11 @@ _DELIMITERS = {"semi": ";", ";": ";", r"\btabs?\b": r"\t", r"\bpipes?\b": "|", r
 
 
 def next_reply(script: Json, request: Request) -> Json:
-    tools = {tool.name for tool in request.tools}
-    replies = [script["own_review"]] if "submit_review" in tools else _part(script, request)
+    replies = _part(script, request)
     if not replies:
-        return _off_script(script["off_script"], tools)
+        apology = script["off_script"]
+        work = {"outcome": "blocked", "summary": apology, "evidence": "No script."}
+        return {"say": apology, "calls": [{"submit_work": work}] if request.tools else []}
     said = [message.text for message in request.messages if isinstance(message, Assistant)]
     notes, fresh = _notes(request)
     ahead = [
@@ -32,10 +33,12 @@ def next_reply(script: Json, request: Request) -> Json:
 
 
 def _part(script: Json, request: Request) -> list[Json]:
-    """The seat's replies in the scene that the task opens."""
-    task, seat = request.messages[0].text, re.search(r"\(@([^)]+)\)", request.system)
-    if script["brief"] not in task or not seat:
+    """The seat's replies in the scene that its latest task opens."""
+    told = [message.text for message in request.messages if isinstance(message, User)]
+    seat = re.search(r"You are .+ \(@([^)]+)\)", told[0])
+    if script["brief"] not in told[0] or not seat:
         return []
+    task = next(text for text in reversed(told) if "## Task\n" in text).rpartition("## Task\n")[2]
     values = {"stage": "debate", "failure": _BLANK}
     scenes = script["scenes"]
     scene = next((name for name in scenes if _opening(fill(name, "engine.runs", **values)) in task), "")
@@ -67,16 +70,3 @@ def _steered(call: Json, notes: list[str]) -> Json:
         notes="".join(f"# The operator asked: {note}\n" for note in notes), delimiter=next(asked, ",")
     )
     return {"write_file": call["write_file"] | {"content": content}}
-
-
-def _off_script(apology: str, tools: set[str]) -> Json:
-    closings = {
-        "submit_verdict": {"verdict": "revise", "notes": apology},
-        "submit_work": {
-            "outcome": "blocked",
-            "summary": apology,
-            "artifact": apology,
-            "evidence": "No script.",
-        },
-    }
-    return {"say": apology, "calls": [{name: closings[name]} for name in closings if name in tools]}

@@ -39,6 +39,7 @@ scenes:
           - submit_work:
               outcome: delivered
               summary: Prefers a spreadsheet file.
+              verdict: revise
               artifact: An `.xlsx` file suits the reader best. If it must be CSV, write dates in ISO form.
     kofi:
       - say: That adds a library for one screenful of data. My worry is the name with a comma in it.
@@ -46,6 +47,7 @@ scenes:
           - submit_work:
               outcome: delivered
               summary: Backs CSV, with proper quoting.
+              verdict: approve
               artifact: CSV, but never joined by hand. "Abara, Nneka" must stay one field, and a test must show it.
 
   debate:
@@ -207,13 +209,12 @@ scenes:
           - submit_work:
               outcome: delivered
               summary: Nothing to mend.
+              verdict: approve
               artifact: No findings. The `csv` module does the quoting, and both edge cases have a test.
-
-  verdict:
     odile:
       - say: A small diff, tests that failed for a real reason and now pass, and no findings. Approved.
         calls:
-          - submit_verdict: {verdict: approve, notes: "Small, tested and in the project's style."}
+          - submit_work: {outcome: delivered, verdict: approve, summary: "Small, tested and in the project's style."}
 
   report:
     mara:
@@ -228,12 +229,6 @@ scenes:
                 - The first verify failed on an order that has not shipped. Ben mended it, and the second passed.
                 - Odile approved the review.
                 - Nobody has opened the file in a real spreadsheet.
-
-# Every turn's own review.
-own_review:
-  say: The record bears out the account.
-  calls:
-    - submit_review: {decision: done}
 
 off_script: >-
   I am the demo's scripted model, and know only the CSV job. To do your own, quit, set ANTHROPIC_API_KEY or

@@ -36,6 +36,10 @@ class Model:
         return bool(self.rates)
 
     @property
+    def free(self) -> bool:
+        return self.type != "cli-agent" and not self.worst_cost(1, 1)
+
+    @property
     def at_vendor(self) -> bool:
         return is_at_vendor(self.provider)
 

@@ -28,6 +28,10 @@ def is_reasoning_gpt(id: str) -> bool:
     return bool(re.match(r"(gpt-[5-9]|o\d)(?!.*-chat)", id))
 
 
+def takes_effort(id: str) -> bool:
+    return claude_version(id) >= (4, 6) or is_reasoning_gpt(id)
+
+
 def vendor_id(id: str) -> str:
     """The vendor's own id for a Claude or GPT model that a gateway has renamed; "" for other models."""
     match = re.search(r"(?:^|[/.])(claude-[a-z0-9.-]+|gpt-\d[a-z0-9.-]*|o\d(?:-[a-z0-9.-]+)?$)", id.lower())

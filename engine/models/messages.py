@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Json = dict[str, Any]
-Stop = Literal["end", "tool_use", "max_tokens", "refusal", "context_exceeded", "paused"]
+Stop = Literal["end", "tool_use", "max_tokens", "refusal", "context_exceeded", "paused", "prompt_cut"]
 OnDelta = Callable[[Literal["text", "reasoning"], str], None]  # first called with "", as the reply begins
 # `frugal` is low unless the org file says how the model should think. `low` is low whatever it says.
 Effort = Literal["configured", "frugal", "low"]

@@ -3,11 +3,13 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from engine.core.errors import Failure
 from engine.models.access import remedy
 from engine.models.catalogue import Model
+from engine.models.families import takes_effort
+from engine.models.messages import Effort
 from engine.org.chart import Org, Seat
 from engine.org.schema import TIERS, Tier
 from store.money import NANO
@@ -44,6 +46,17 @@ class Route:
     chain: tuple[Model, ...]
     reason: str
     tier: str
+    effort: Effort = "configured"
+    cheap: bool = False  # a setback would bring a better model or a higher effort
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """What a run has shown so far about how hard its work is."""
+
+    cheap_first: bool = False  # a check follows that would catch a weak model's mistake
+    setbacks: int = 0  # failed verifies, objections, and streaks of tool errors
+    unproven: bool = False  # for a review: no test shows that the change works
 
 
 def task_class(stage_kind: str) -> str:
@@ -51,7 +64,7 @@ def task_class(stage_kind: str) -> str:
 
 
 def complexity(
-    *, stage_kind: str, text: str, revisions: int, touches_files: bool, files_written: int, seniority: str
+    *, stage_kind: str, text: str, touches_files: bool, files_written: int, seniority: str
 ) -> float:
     """From 0 to 1. A signal counts once, however often it appears."""
     words = text.lower()
@@ -61,7 +74,6 @@ def complexity(
         _STAGES.get(stage_kind, _OUTSIDE_RUNS)[1]
         + min(0.15, 0.045 * math.log2(1 + len(text) / 400))
         + signals
-        + min(0.12, 0.04 * revisions)
         + 0.08 * touches_files
         + min(0.10, 0.01 * files_written)
         + _SENIORITY.get(seniority, 0)
@@ -80,9 +92,14 @@ def route(
     left: int | None,
     vision: bool = False,
     tokens: int = 0,
+    evidence: Evidence = Evidence(),  # noqa: B008
+    chosen: str = "",
 ) -> Route:
-    """`left` is the nanodollars not yet spent; `vision` and `tokens` are what the request needs."""
-    entries, pins = org.file.providers.llm, seat.role.chain(phase)
+    """`left` is the nanodollars not yet spent; `vision` and `tokens` are what the request needs.
+
+    `chosen` is the operator's model for the run, which outranks the seat's own.
+    """
+    entries, pins = org.file.providers.llm, [chosen] if chosen else seat.role.chain(phase)
     usable = [models[key] for key in dict.fromkeys(pins or models) if key in models]
     if not usable:
         whose = (
@@ -92,36 +109,63 @@ def route(
     callable = [model for model in models.values() if model.type != "cli-agent"]
     if callable and phase not in ("default", "sandbox"):
         usable = [model for model in usable if model.type != "cli-agent"]
+    frugal = evidence.cheap_first and not evidence.setbacks and org.file.routing.posture != "quality"
+    frugal = frugal and not _is_hard(seat, complexity)
     if pins and usable:
-        return Route(tuple(usable), f"pinned to {usable[0].key}", usable[0].tier)
+        return _route(tuple(usable), [f"pinned to {usable[0].key}"], frugal)
     if not callable:
         return Route((usable[0],), "only an outside coding agent is set up", usable[0].tier)
-    target, reasons = _target(org, seat, phase, task_class, complexity, left)
+    target, reasons = _target(org, seat, phase, task_class, complexity, left, evidence)
     capable, relaxed = _capable(callable, vision, tokens)
     chain = _chain(capable, target)
     if chain[0].tier != target:
         reasons.append(f"no {target} model, so {chain[0].tier}")
-    return Route(chain, "; ".join([*reasons, *relaxed]), chain[0].tier)
+    raised = replace(evidence, setbacks=evidence.setbacks + 1)
+    after_a_setback = _chain(capable, _target(org, seat, phase, task_class, complexity, left, raised)[0])
+    return _route(chain, [*reasons, *relaxed], frugal, after_a_setback[0] is not chain[0])
+
+
+def _route(chain: tuple[Model, ...], reasons: list[str], frugal: bool, has_better: bool = False) -> Route:
+    """A cheap start is a small model or a low effort, never both."""
+    head = chain[0]
+    adjustable = takes_effort(head.id) and not head.provider.sets_reasoning
+    if frugal and adjustable and TIERS.index(head.tier) > TIERS.index("small"):
+        return Route(chain, "; ".join([*reasons, "low effort first"]), head.tier, "frugal", cheap=True)
+    return Route(chain, "; ".join(reasons), head.tier, cheap=frugal and has_better)
+
+
+def _is_hard(seat: Seat, complexity: float) -> bool:
+    threshold = seat.role.routing.escalate_at
+    return complexity >= (_ESCALATE_AT if threshold is None else threshold)
 
 
 def _target(
-    org: Org, seat: Seat, phase: str, task_class: str, complexity: float, left: int | None
+    org: Org, seat: Seat, phase: str, task_class: str, complexity: float, left: int | None, evidence: Evidence
 ) -> tuple[Tier, list[str]]:
     if phase in ("judge", "auxiliary"):
         return "small", [f"{phase} calls take small"]
     policy, posture = seat.role.routing, org.file.routing.posture
     by_task = {str(name): tier for name, tier in policy.by_task.items()}
-    tier = by_task.get(task_class) or policy.default or _usual(seat, task_class)
+    stated = by_task.get(task_class) or policy.default
+    tier = stated or _usual(seat, task_class)
     pressed = left is not None and left < PRESSURE
     if pressed or posture == "cheap":
         tier = policy.min or min(tier, "small", policy.max or "max", key=TIERS.index)
         return tier, [f"{'under $0.05 left' if pressed else 'the cheap posture'} takes {tier}"]
-    reasons = [f"{task_class} takes {tier}"]
-    higher = policy.escalate_to or "strong"
-    threshold = _ESCALATE_AT if policy.escalate_at is None else policy.escalate_at
-    if complexity >= threshold and TIERS.index(higher) > TIERS.index(tier):
-        tier = higher
-        reasons.append(f"complexity {complexity:.2f} raises it to {tier}")
+    higher, hard = policy.escalate_to or "strong", _is_hard(seat, complexity)
+    raised = [f"complexity {complexity:.2f}"] if hard else []
+    if evidence.setbacks:
+        raised.append(f"{evidence.setbacks} setback{'' if evidence.setbacks == 1 else 's'}")
+    if evidence.cheap_first and not stated and posture == "balanced":
+        tier, reasons = "small", [f"{task_class} starts at small"]
+        steps = max(evidence.setbacks + hard, evidence.unproven)
+        target: Tier = "small" if not steps else "standard" if steps == 1 else higher
+    else:
+        reasons = [f"{task_class} takes {tier}"]
+        target = higher if hard or evidence.setbacks > 1 else tier  # one repair keeps its model and its cache
+    if TIERS.index(target) > TIERS.index(tier):
+        tier = target
+        reasons.append(f"{' with '.join(raised) or 'a change that no test proves'} raises it to {tier}")
     if posture == "quality" and tier != "max":
         tier = TIERS[TIERS.index(tier) + 1]
         reasons.append(f"the quality posture raises it to {tier}")

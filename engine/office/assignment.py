@@ -18,7 +18,7 @@ from engine.office.threads import Threads
 from engine.office.tracker import Tracker
 from engine.turn.assignment import Assignment, workspace_guide
 from engine.turn.prompt import Section, fill
-from engine.turn.submissions import Submission, Work
+from engine.turn.submissions import Work
 from engine.workspace.clone import Clone
 from engine.workspace.workspace import Workspace
 from store.office import Item, Mail
@@ -32,6 +32,7 @@ _STRENGTH = ("none", "engine", "tool")
 
 
 class OfficeWork(Work):
+    deliveries: list[str] = Field([], description="Names of the tools whose calls reached whoever is waiting")
     skill_name: str = ""
     skill: str = Field("", description="Only after five or more calls that you would repeat: the steps")
 
@@ -74,7 +75,7 @@ class OfficeTurn(Assignment):
     mails: Sequence[Mail]
     tracker: Tracker
     workspace: Workspace
-    submission: type[Submission] = OfficeWork
+    submission: type[Work] = OfficeWork
     _snapshot: str = ""
     _clone: Clone | None = None
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -98,7 +99,7 @@ class OfficeTurn(Assignment):
                 return await workspace_guide(self.workspace, await self._commit())
         return ""
 
-    async def context(self) -> list[Section]:
+    async def context(self, window: int, text_protocol: bool) -> list[Section]:
         item = await self._store.get(Item, self.turn.item)
         described = await self.tracker.describe(item, characters=1_500) if item else ""
         now = datetime.now(self._post.services.org().zone)

@@ -51,13 +51,13 @@ class OfficeBackdrop:
     async def tools(self, seat: Seat, turn: Turn) -> Sequence[Tool]:
         """In a run, a tool that could find nothing is left out.
 
-        Memories made since the run began do not count, as new tools void the vendor's cache.
+        Every seat gets the same, and memories made since the run began do not count, since the tools
+        are the start of what vendors cache.
         """
         await self.pages.refresh()
         held = await self.services.store.rows(
             "SELECT DISTINCT kind FROM runs JOIN memos ON memos.created_at < runs.created_at"
-            " WHERE seat = ? AND NOT gone AND runs.id = ?",
-            seat.handle,
+            " WHERE NOT gone AND runs.id = ?",
             turn.run_id,
         )
         return [

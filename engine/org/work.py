@@ -112,9 +112,13 @@ class StageSpec(Section):
         list, "Handles or parts; the first chairs. Omitted, the part that suits the kind."
     )
     mode: Annotated[StageMode, one_of(StageMode)] = key("single", "How its seats take turns.")
-    review: bool | None = key(None, "Whether each turn is reviewed. Omitted, build, integrate and test are.")
-    rounds: Positive = key(2, "How often each seat speaks in a `debate`.")
-    max_iterations: Positive = key(2, "Passes of a `review-loop`.")
+    max_seats: Positive | None = key(
+        None, "The most seats that its parts fill. Omitted, 4, or 3 in a workshop or a review."
+    )
+    cheap_first: bool = key(False, "Start on a small model or a low effort, and go up after a setback.")
+    review: bool | None = key(None, "Whether a second conversation of the same seat judges each turn.")
+    rounds: Positive = key(2, "How often each seat speaks in a `debate`, at most.")
+    max_iterations: Positive = key(2, "The most verdicts in a `review-loop` or a `test` stage.")
     optional: bool = key(False, "Whether the run goes on if the stage fails.")
     when_tags: Many[Tag] = key(list, "Run only if intake gave one of these tags.")
     unless_tags: Many[Tag] = key(list, "Skip if intake gave one of these tags.")

@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 from engine.core.halt import Halt
 from engine.org.chart import Org
 from engine.runs import attachments
+from engine.runs.kinds import KINDS
 from engine.runs.options import DEPENDENCIES
 from engine.tools.tool import Tool
 from engine.turn.turns import Turns
@@ -23,7 +24,7 @@ from store.records import Json, Run, Stage
 T = TypeVar("T")
 # What stages decide as the run goes. A stage is replayed, and a fork starts, from these as they were.
 _DECIDED = (
-    *("head", "tags", "workstreams", "authors", "verdict"),
+    *("head", "tags", "workstreams", "authors", "verdict", "objection", "conversations"),
     *("verification", "verify", "verify_by", "setup", "setup_by"),
 )
 
@@ -60,6 +61,10 @@ class ActiveRun:
     @property
     def org(self) -> Org:
         return self.equipment.turns.services.org()
+
+    @property
+    def builds(self) -> bool:
+        return any(KINDS[stage.kind].access == "write" for stage in self.stages)
 
     def after(self, stage: Stage) -> list[Stage]:
         """The later stages that the run's tags do not rule out."""

@@ -8,15 +8,16 @@ from typing import Any
 
 from engine.core.errors import Refused
 from engine.core.needs import Ask
-from engine.runs import commands, context
+from engine.runs import briefing, commands, context
 from engine.runs.active import ActiveRun
 from engine.runs.kinds import KINDS
-from engine.tools.tool import Context, Tool
+from engine.tools.tool import Context, Output, Tool, ToolError
+from engine.tools.update import update_tool
 from engine.turn.assignment import Assignment, workspace_guide
-from engine.turn.prompt import Section
+from engine.turn.prompt import Section, fill
 from engine.workspace.clone import Clone
 from engine.workspace.workspace import Workspace
-from store.records import Json, Stage
+from store.records import Json, Stage, Turn
 from store.table import Record
 
 _SET_ASIDE = re.compile(r"~[0-9a-f]{8,40}$")  # the second version of a file that could not be merged
@@ -27,21 +28,34 @@ class StageTurn(Assignment):
     active: ActiveRun
     stage: Stage
     start: str  # the commit that it works on
+    instruction: str  # its task, without the brief
+    seen: str = ""  # the commit that the conversation which it continues last saw
     sections: Sequence[Section] = ()
+    news: Sequence[Section] = ()  # in place of `sections`, if it continues a conversation
     conflicts: Sequence[str] = ()
+    may_grow: bool = False
     tools: Sequence[Tool] = field(init=False)
     _own: Clone | None = None
     _diff: str = ""  # known since a tool last had the clone
-    _warned: bool = False
+    _warned: set[str] = field(default_factory=set)
+    _window: int = 0
 
     def __post_init__(self) -> None:
-        equipment, access = self.active.equipment, KINDS[self.stage_kind].access
-        self.writes = access == "write"
+        equipment, self.kind = self.active.equipment, KINDS[self.stage_kind]
+        self.writes = self.kind.access == "write"
+        self.expected = "verdict" if "verdict" in self.kind.takes else "edits" if self.writes else "answer"
+        writing = [*equipment.writing, update_tool(self._shown_paths)] if self.active.builds else []
         self.tools = [
             *equipment.reading,
-            *(equipment.writing if self.writes else ()),
-            *([replace(equipment.shell, ask=self._before_shell)] if access != "read" else ()),
+            *(tool if self.writes else self._on_scratch(tool) for tool in writing),
+            replace(equipment.shell, ask=self._before_shell),
         ]
+
+    def usable(self, tool: str) -> bool:
+        equipment = self.active.equipment
+        if tool == equipment.shell.name:
+            return self.kind.access != "read"
+        return self.writes or all(tool != each.name for each in equipment.writing)
 
     async def clone(self) -> Clone:
         self._diff = ""
@@ -58,14 +72,45 @@ class StageTurn(Assignment):
             workspace_guide, self.active.equipment.workspace, self.active.record.base
         )
 
-    async def context(self) -> list[Section]:
-        return [*await context.of_run(self.active, self.stage, self.stage_kind, self.start), *self.sections]
+    async def context(self, window: int, text_protocol: bool) -> list[Section]:
+        self._window = window
+        return [
+            *await briefing.sections(self.active, window, text_protocol),
+            *await context.of_run(self.active, self.stage, self.stage_kind, self.start, text_protocol),
+            *self.sections,
+        ]
+
+    async def follow_up(self, text_protocol: bool) -> list[Section]:
+        title = "What has changed since you last saw the files"
+        moved = self.seen != self.start
+        return [
+            *(await context.changes(self.active, self.seen, self.start, title) if moved else ()),
+            await context.verification(self.active, self.start, text_protocol),
+            *self.news,
+            Section("task", "Task", self.instruction),
+            Section("guidance", "How to go about it", self.guidance(True) if text_protocol else "", headed=False),
+        ]
+
+    def guidance(self, text_protocol: bool) -> str:
+        if text_protocol:
+            return fill(f"text_{self.expected}", __package__)
+        names = {
+            "how_to_build": self.stage_kind == "build",
+            "may_grow": self.may_grow,
+            "how_to_review": self.stage_kind == "review",
+            "reads_only": self.kind.access == "read",
+        }
+        return "\n\n".join(fill(name, __package__) for name, applies in names.items() if applies)
+
+    async def subject(self) -> str:
+        check = await briefing.baseline(self.active)
+        return self.active.record.brief + ("\nA failing test." if check and check.status == "failed" else "")
 
     async def diff(self) -> str:
         # An outside agent keeps the clone, and may write to it at any time.
         if self.writes and (not self._diff or self.turn.route.get("external")):
-            patch = await self.active.equipment.workspace.diff(self._base, await self._commit())
-            self._diff = patch.decode(errors="replace")
+            workspace = self.active.equipment.workspace
+            self._diff = await context.readable_diff(workspace, self._base, await self._commit())
         return self._diff
 
     async def objection(self, submission: Json) -> str:
@@ -73,15 +118,24 @@ class StageTurn(Assignment):
         resolving = self.conflicts and submission["outcome"] != "blocked"
         if resolving and (left := await unresolved(workspace, await self._commit(), self.conflicts)):
             return f"Conflicts remain in {', '.join(left)}. Resolve them, keeping the work of both sides."
-        builders = context.builders(self.active, self.stage)
+        if submission["outcome"] == "needs_crew" and not self.may_grow:
+            return "Only the first builder can call in the crew. Report `blocked` if you cannot go on."
+        if "verdict" in self.kind.takes and not submission["verdict"] and self._first_time("verdict"):
+            return "Give your `verdict`: `approve`, or `revise` with what must change."
+        builders = context.builders(self.active, self.stage) if "workstreams" in self.kind.takes else ()
         for workstream in submission.get("workstreams", ()) if builders else ():
             if context.handle_of(self.active.org, owner := workstream["owner"]) not in builders:
                 return f"{owner!r} does not build in this run. An owner is one of: {', '.join(builders)}."
-        wanted = not (self.active.record.verify or self.active.record.verify_by or self._warned)
-        if wanted and commands.cannot_fail(submission.get("verify", "")):
-            self._warned = True  # a second such command is dropped, at no more cost
+        wanted = "verify" in self.kind.takes and not (self.active.record.verify or self.active.record.verify_by)
+        if wanted and commands.cannot_fail(submission["verify"]) and self._first_time("verify"):
             return "That `verify` passes whatever the code does. Give one that ends as the tests do, or none."
         return ""
+
+    def _first_time(self, fault: str) -> bool:
+        """A model that makes the same mistake again is not paid to make it a third time."""
+        new = fault not in self._warned
+        self._warned.add(fault)
+        return new
 
     async def conclude(self) -> Sequence[Record]:
         """A turn that failed keeps its clone's files for a resume, even if they will never be merged."""
@@ -123,14 +177,38 @@ class StageTurn(Assignment):
         """`turn.base` says that the seat's clone is this turn's, so that a resume keeps what is in it."""
         turn = self.turn
         if self._own is None:
-            self._own = await self.active.clone(turn.seat, turn.commit or self._base, keep=bool(turn.base))
+            commit = turn.commit or self._base
+            self._own = await self.active.clone(clone_name(turn), commit, keep=bool(turn.base))
             if not turn.base:
                 turn.base = self.start
                 await self.active.store.save(turn)
         return self._own
 
+    async def _shown_paths(self) -> list[str]:
+        """The files that the model has seen, those that the run has changed first."""
+        run, workspace = self.active, self.active.equipment.workspace
+        window = self._window or (await run.equipment.turns.services.models())[self.turn.route["chain"][0]].window
+        changed = await run.once(workspace.changes, run.record.base, self.start)
+        gathered = await briefing.gathered(run, window)
+        return list(dict.fromkeys(one.path for one in (*changed, *gathered.excerpts)))
+
+    def _on_scratch(self, tool: Tool) -> Tool:
+        async def run(context: Context, arguments: Any) -> Output | str:
+            self._require_more_than_reading()
+            await self._own_clone()
+            output = await tool.run(context, arguments)
+            output = Output(output) if isinstance(output, str) else output
+            return replace(output, text=f"{output.text}\nThis is a scratch copy: the change is not kept.")
+
+        return replace(tool, run=run)
+
+    def _require_more_than_reading(self) -> None:
+        if self.kind.access == "read":
+            raise ToolError("Not run: this step only reads. A later one changes and runs the code.")
+
     async def _before_shell(self, context: Context, arguments: Any) -> Ask | None:
         """Commands get a clone of their own, set up once in the turn."""
+        self._require_more_than_reading()
         clone, id = await self._own_clone(), f"{self.turn.id}/setup/{self.active.record.reopened}"
         if self.active.record.setup and not await commands.finished(self.active, id):
             await commands.set_up(self.active, id, self.stage.id, clone)
@@ -142,6 +220,10 @@ async def unresolved(workspace: Workspace, commit: str, conflicts: Sequence[str]
     """The files that still hold a marker, and the versions still set aside."""
     aside = [p for p in conflicts if _SET_ASIDE.search(p) and await workspace.read(commit, p) is not None]
     return [*await workspace.markers(commit, conflicts), *aside]
+
+
+def clone_name(turn: Turn) -> str:
+    return f"{turn.seat}.{turn.candidate}" if turn.candidate else turn.seat
 
 
 def commit_message(turn_id: str) -> str:

@@ -65,7 +65,7 @@ def cast(org: Org, stage: StageSpec) -> list[str]:
     chosen = {group[0] for ref, group in zip(stage.roles, groups, strict=True) if fold(ref) not in PARTS}
     # One seat from each part in turn, so that a large part does not crowd out the others.
     for handle in filter(None, chain.from_iterable(zip_longest(*groups))):
-        if len(chosen) < _MOST_SEATS.get(stage.kind, _MOST_SEATS_OTHERWISE):
+        if len(chosen) < (stage.max_seats or _MOST_SEATS.get(stage.kind, _MOST_SEATS_OTHERWISE)):
             chosen.add(handle)
     chosen.add(groups[0][0])
     return [handle for handle in dict.fromkeys(chain.from_iterable(groups)) if handle in chosen]

@@ -1,6 +1,11 @@
-"""What a stage's turn is told of the run: artifacts and the engine's record, never transcripts."""
+"""What a stage's turn is told of the run so far: artifacts and the engine's record, never transcripts."""
 
+import re
+
+from engine.code.failures import failure_digest
+from engine.code.generated import generated
 from engine.core.errors import Refused
+from engine.core.text import plain
 from engine.org.chart import Org
 from engine.runs import commands
 from engine.runs.active import ActiveRun
@@ -11,18 +16,15 @@ from store.records import Artifact, Check, Stage
 LONGEST_ARTIFACT = 24_000
 LONGEST_DIFF = 120_000
 LONGEST_OUTPUT = 6_000
+LONGEST_OUTPUT_AS_TEXT = 1_000  # a small model reads slowly, and loses the thread in more
 MOST_FILES = 100
+_FILE_IN_DIFF = re.compile(r"^(?=diff --git )", re.M)
 
 
-async def of_run(run: ActiveRun, stage: Stage, kind: str, head: str) -> list[Section]:
-    overview = await run.once(_overview, run.equipment.workspace, head)
-    sections = [Section("files", "The workspace", overview, elastic=True)]
-    for n, (name, content) in enumerate(await run.attached(), 1):
-        text = content.get("text", "The image is with this message.")
-        sections.append(Section(f"attachment_{n}", f"Attached: {name}", text, elastic=True))
-    sections += await _artifacts(run, stage)
+async def of_run(run: ActiveRun, stage: Stage, kind: str, head: str, text_protocol: bool) -> list[Section]:
+    sections = await _artifacts(run, stage)
     if head != run.record.base:
-        sections += await _changes(run, head, with_diff=kind in ("review", "test"))
+        sections += await changes(run, run.record.base, head, "The run's changes so far", kind != "report")
     if kind in ("plan", "architect"):
         seats = (run.org.seats[handle] for handle in builders(run, stage) if handle in run.org.seats)
         split = bullets(f"{w['owner']}: {w['task']}" for w in run.record.workstreams if w["task"])
@@ -33,7 +35,7 @@ async def of_run(run: ActiveRun, stage: Stage, kind: str, head: str) -> list[Sec
             Section("workstreams", "The workstreams so far", split, elastic=True),
         ]
     if kind in ("architect", "build", "review", "test", "integrate", "report"):
-        sections.append(Section("verification", "Verification", await _verification(run), elastic=True))
+        sections.append(await verification(run, head, text_protocol))
     return sections
 
 
@@ -50,7 +52,51 @@ def handle_of(org: Org, name: str) -> str:
 
 
 def listing(changes: list[Change]) -> str:
-    return bullets(f"{c.path} ({c.status}, +{c.added} -{c.removed})" for c in changes)
+    more = [f"and {len(changes) - MOST_FILES:,} more"] if len(changes) > MOST_FILES else []
+    return bullets([*(f"{c.path} ({c.status}, {c.size})" for c in changes[:MOST_FILES]), *more])
+
+
+async def changes(run: ActiveRun, base: str, head: str, title: str, with_diff: bool = True) -> list[Section]:
+    """A diff names its files itself, unless it is so long that its middle may be left out."""
+    workspace = run.equipment.workspace
+    diff = await run.once(readable_diff, workspace, base, head) if with_diff else ""
+    listed = "" if 0 < len(diff) < LONGEST_OUTPUT else listing(await run.once(workspace.changes, base, head))
+    return [Section("diff", title, f"{listed}\n\n{diff}", elastic=True, most=LONGEST_DIFF)]
+
+
+async def readable_diff(workspace: Workspace, base: str, head: str) -> str:
+    """The diff for a model to read, in which a lock file or any other generated file is one line."""
+    patch = (await workspace.diff(base, head)).decode(errors="replace")
+    return "".join(map(_readable, filter(None, _FILE_IN_DIFF.split(patch))))
+
+
+def _readable(patch: str) -> str:
+    header, _, body = patch.partition("\n")
+    path = header.rpartition(" b/")[2].rstrip('"')
+    top = re.search(r"^@@ -[01]\b.*\n", body, re.M)  # only a file's first lines can say that it is generated
+    if generated(path, body[top.end() : top.end() + 1_000].encode() if top else b""):
+        return f"{header}\n[A generated file: {body.count(chr(10)):,} lines of its diff are left out.]\n"
+    return f"{header}\n" + re.sub(r"\Aindex .*\n", "", body)
+
+
+async def verification(run: ActiveRun, head: str, text_protocol: bool) -> Section:
+    """The latest result of each command, and the output of a failure on the files at hand."""
+    record = run.record
+    found = await run.store.find(Check, "run_id = ? AND status IN ('passed', 'failed', 'denied')", record.id)
+    checks = [check for check in found if check.purpose != "verify" or check.commit == head]
+    latest = list({check.purpose: check for check in checks}.values())
+    lines = [
+        f"The engine runs `{record.verify}` on the work after every change."
+        if record.verify
+        else "The run has no verify command, so the engine has tested nothing.",
+        *(f"- {commands.describe(check)}" for check in latest),
+    ]
+    lines = [] if text_protocol and not any(check.stage_id for check in latest) else lines
+    if failed := [check for check in latest if check.status == "failed" and check.stage_id]:
+        room = LONGEST_OUTPUT_AS_TEXT if text_protocol else LONGEST_OUTPUT
+        last = max(failed, key=lambda check: check.started_at)
+        lines += [f"The {last.purpose} command printed:", failure_digest(plain(last.output), room)]
+    return Section("verification", "Verification", "\n".join(lines), elastic=True)
 
 
 async def _artifacts(run: ActiveRun, stage: Stage) -> list[Section]:
@@ -59,44 +105,9 @@ async def _artifacts(run: ActiveRun, stage: Stage) -> list[Section]:
     return [
         Section(
             f"artifact_{n}",
-            f"From {one.title}" + ", as the operator edited it (it overrides all else)" * one.edited,
+            f"From {one.title}" + (", as the operator edited it (it overrides all else)" if one.edited else ""),
             one.body if one.edited else head_and_tail(one.body, LONGEST_ARTIFACT),
             elastic=True,
         )
         for n, one in enumerate((one for one in found if one.stage_id in earlier), 1)
     ]
-
-
-async def _changes(run: ActiveRun, head: str, *, with_diff: bool) -> list[Section]:
-    workspace, base = run.equipment.workspace, run.record.base
-    changes = await run.once(workspace.changes, base, head)
-    listed = listing(changes[:MOST_FILES])
-    diff = (await run.once(workspace.diff, base, head)).decode(errors="replace") if with_diff else ""
-    return [
-        Section("changes", f"Files changed so far ({len(changes)})", listed, elastic=True),
-        Section("diff", "The diff", diff, elastic=True, most=LONGEST_DIFF),
-    ]
-
-
-async def _overview(workspace: Workspace, commit: str) -> str:
-    """Saves every seat a first round of looking around."""
-    paths = await workspace.files(commit)
-    if len(paths) <= MOST_FILES:
-        return "\n".join(paths) or "It is empty."
-    top = list(dict.fromkeys("".join(path.partition("/")[:2]) for path in paths))
-    return "\n".join([f"{len(paths):,} files. At the top level:", *top[:MOST_FILES]])
-
-
-async def _verification(run: ActiveRun) -> str:
-    record = run.record
-    shared = [f"Already installed, so they need no setup: {', '.join(record.share)}."] if record.share else []
-    if not record.verify:
-        return "\n".join(["The run has no verify command, so the engine has tested nothing.", *shared])
-    # A setup that passed, as each turn's does, must not take the place of the output that matters.
-    where = "run_id = ? AND (status IN ('failed', 'denied') OR status = 'passed' AND purpose != 'setup')"
-    checks = await run.store.find(Check, where, record.id)
-    lines = [f"The engine runs `{record.verify}` on the merged work after every change.", *shared]
-    lines += [f"- {commands.describe(check)}" for check in checks]
-    if checks and checks[-1].output.strip():
-        lines += ["The last of these printed:", head_and_tail(checks[-1].output, LONGEST_OUTPUT)]
-    return "\n".join(lines)

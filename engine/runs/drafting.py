@@ -2,13 +2,14 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from itertools import count
 
 from engine.core.errors import Refused
 from engine.org.chart import Org
 from engine.org.names import fold, suggest
 from engine.org.schema import StageSpec
 from engine.runs import attachments, baseline, casting, pipelines
-from engine.runs.active import Equipment, decisions, restore
+from engine.runs.active import ActiveRun, Equipment, decisions, restore
 from engine.runs.options import Options, checked_text, complete, remember
 from store.money import nanos
 from store.records import Artifact, Check, Json, Note, Run, Stage, Turn
@@ -32,7 +33,11 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
     options = await complete(options, org, services.store, equipment.workspace.root)
     available = pipelines.available(org)
     empty = await equipment.workspace.is_empty(base)
-    asked = options.pipeline or pipelines.choose(brief, empty_workspace=empty)
+    asked = options.pipeline or pipelines.choose(org, brief, empty_workspace=empty)
+    if not options.pipeline:  # several builders need a plan, and so does a stop at one
+        names = ["", *(fold(spec.name) for spec in available[asked].stages)]
+        wants_crew = (len(options.builders) > 1 and options.attempts <= 1) or fold(options.until) not in names
+        asked = pipelines.choose(org, brief, empty_workspace=empty, wants_crew=wants_crew)
     name = _named(asked, list(available), "pipeline")
     specs = [StageSpec(kind="build", roles=[options.builder])] if options.builder else available[name].stages
     specs = [_built_by(spec, options.builders) for spec in specs]
@@ -40,6 +45,8 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
         _stage(org, spec, position, shipped=name not in org.file.pipelines)
         for position, spec in enumerate(specs, 1)
     ]
+    if options.attempts > 1 and not any(s.kind == "build" and s.mode in ("single", "parallel") for s in stages):
+        raise Refused(f"Attempts are candidates for a build, and the pipeline {name} has none.")
     until = options.until and _named(options.until, [stage.name for stage in stages], f"stage of {name}")
     for stage in stages:
         # An operator who asks to read the plan gets one, however small the job.
@@ -84,6 +91,8 @@ async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[R
         verify_network=bool(options.network),
         attachments=[{"name": p.name, "id": one.id} for p, one in zip(options.attach, attached, strict=True)],
         until=options.until,
+        attempts=options.attempts,
+        model=options.model,
         origin=options.origin,
         job_of=options.job_of,
         item=options.item,
@@ -103,9 +112,10 @@ async def fork(equipment: Equipment, source: Run, stage_name: str, note: str) ->
     cut = _fork_point(source, stages, stage_name)
     added = [services.secrets.clean(checked_text(note, "note"))] if note.strip() else []
     run = Run(id=await store.new_id(Run), brief=source.brief, pipeline=source.pipeline, forked_from=source.id)
-    for field in ("workspace", "base", "limit", "share", "verify_network", "attachments", "item"):
+    for field in ("workspace", "base", "limit", "share", "verify_network", "attachments", "item", "attempts", "model"):
         setattr(run, field, getattr(source, field))
     restore(run, next((stage.before for stage in stages[cut:] if stage.before), decisions(source)))
+    run.conversations = {}  # they are the source's, which may be deleted
     copies = {stage.id: _in_run(stage, run) for stage in stages[:cut]}
     fresh = [_in_run(_unstarted(stage), run) for stage in stages[cut:]]
     fresh[0].spec |= _UNGATED
@@ -145,17 +155,40 @@ def _unstarted(stage: Stage) -> Stage:
     return Stage(id="", run_id="", spec=dict(stage.spec), **planned)
 
 
-def revision(org: Org, run: Run, stages: list[Stage], text: str) -> Stage:
-    """One more build stage, for the seat that wrote the most."""
+def revision(org: Org, run: Run, stages: list[Stage], text: str) -> list[Stage]:
+    """One more build, by the seat that wrote the most, and a look at it by the chair of the run's review."""
     authors = sorted(
         (seat for seat in run.authors if seat in org.seats), key=lambda seat: -len(run.authors[seat])
     )
-    review = next((stage.spec["review"] for stage in reversed(stages) if stage.kind == "build"), None)
+    built = next((stage.spec for stage in reversed(stages) if stage.kind == "build"), {})
+    alike = {"review": built.get("review"), "cheap_first": built.get("cheap_first", False)}
     number = 1 + sum("revision" in stage.spec for stage in stages)
-    spec = StageSpec(kind="build", name=f"revise-{number}", roles=authors[:1] or ["builder"], review=review)
-    stage = _stage(org, spec, len(stages) + 1, shipped=False)
-    stage.spec["revision"] = text
-    return _in_run(stage, run)
+    specs = [StageSpec(kind="build", name=f"revise-{number}", roles=authors[:1] or ["builder"], **alike)]
+    if review := next((stage for stage in reversed(stages) if stage.mode == "review-loop"), None):
+        chair = [seat for seat in review.seats[:1] if seat in org.seats]
+        name = _unused("review", stages)
+        specs.append(StageSpec(kind="review", mode="review-loop", name=name, roles=chair, max_seats=1, cheap_first=alike["cheap_first"]))
+    added = [_stage(org, spec, len(stages) + n, shipped=False) for n, spec in enumerate(specs, 1)]
+    added[0].spec["revision"] = text
+    return [_in_run(stage, run) for stage in added]
+
+
+async def grow(run: ActiveRun) -> list[Stage]:
+    """The full crew's stages take the place of those after the first. The builder's reason is their intake."""
+    org, record = run.org, run.record
+    record.pipeline = pipelines.full_crew(await run.equipment.workspace.is_empty(record.base))
+    specs = pipelines.available(org)[record.pipeline].stages
+    del run.stages[1:]
+    for spec in [spec for spec in specs if spec.kind != "intake"] or specs:
+        named = spec.model_copy(update={"name": _unused(spec.name, run.stages)})
+        stage = _stage(org, named, len(run.stages) + 1, shipped=record.pipeline not in org.file.pipelines)
+        run.stages.append(_in_run(stage, record))
+    return run.stages[1:]
+
+
+def _unused(name: str, stages: list[Stage]) -> str:
+    taken = {stage.name for stage in stages}
+    return next(one for n in count(1) if (one := name if n == 1 else f"{name}-{n}") not in taken)
 
 
 def _stage(org: Org, spec: StageSpec, position: int, *, shipped: bool) -> Stage:

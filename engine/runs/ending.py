@@ -4,9 +4,9 @@ import logging
 import time
 
 from engine.core.errors import Parked, Refused
-from engine.runs import drafting, pipeline
+from engine.runs import drafting, report
 from engine.runs.active import ActiveRun, StageFailed
-from engine.runs.assignment import commit_message
+from engine.runs.assignment import clone_name, commit_message
 from engine.turn.turns import Turns
 from store.records import IS_OPEN, Run, Stage, Turn
 
@@ -30,7 +30,7 @@ async def end(run: ActiveRun, cause: BaseException | None) -> None:
         elif stage.status == "running":
             stage.status, stage.error, stage.ended_at = "failed", error, time.time()
     await run.equipment.turns.services.needs.withdraw("run_id = ?", record.id)
-    record.outcome = await pipeline.outcome(run)
+    record.outcome = await report.outcome(run)
     record.status = "cancelled" if cancelled else "failed" if cause else "done"
     record.paused_for, record.error, record.ended_at = "", error, time.time()
     await run.store.save(*(stage for stage in run.stages if stage.error), record)
@@ -72,7 +72,7 @@ async def _cancel_turns(run: ActiveRun, reason: str) -> bool:
             continue
         try:
             if turn.base:
-                clone = await run.clone(turn.seat, turn.commit or turn.base, keep=True)
+                clone = await run.clone(clone_name(turn), turn.commit or turn.base, keep=True)
                 turn.commit = await clone.commit(commit_message(turn.id))
         except Refused:
             kept = False

@@ -2,11 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 
-from engine.runs import context
+from engine.runs import attempts, context, reviews
 from engine.runs.active import StageFailed
-from engine.runs.stage import Steps, instructions
+from engine.runs.stage import Steps, failed, headed, instructions, require, said
 from engine.turn.prompt import Section, bullets
-from engine.turn.submissions import Verdict
 from store.records import Json, Turn
 
 
@@ -16,8 +15,10 @@ async def perform(steps: Steps) -> str:
     owes_change = stage.kind == "build" and not steps.run.builds_after(stage)
     unchanged = stage.base if "revision" in stage.spec else record.base
     workspace = steps.run.equipment.workspace
-    for attempt in steps.attempts():
-        text = await MODES[stage.mode](steps, steps.run.seats(stage), str(attempt))
+    for number in steps.tries():
+        text = await MODES[stage.mode](steps, steps.run.seats(stage), str(number))
+        if steps.crew_wanted:
+            return text
         if not owes_change or await workspace.tree(record.head) != await workspace.tree(unchanged):
             if _owes_verify(steps):
                 await steps.verify("end")
@@ -25,23 +26,26 @@ async def perform(steps: Steps) -> str:
     raise StageFailed(f"The build changed nothing. {text}".strip())
 
 
-async def single(steps: Steps, seats: list[str], step: str) -> str:
-    return await parallel(steps, seats[:1], step)
-
-
-async def parallel(steps: Steps, seats: list[str], step: str) -> str:
-    stage = steps.stage
-    planned = _workstreams(steps, seats) if stage.kind == "build" and "revision" not in stage.spec else []
+async def side_by_side(steps: Steps, seats: list[str], step: str) -> str:
+    """Each seat takes one turn: all of them in the mode `parallel`, and the first in `single`."""
+    stage, record = steps.stage, steps.run.record
+    title = stage.name.capitalize()
+    if "revision" in stage.spec:
+        task = instructions("revision", request=stage.spec["revision"])
+        return _joined(await steps.together(step, [steps.turn(step, seats[0], title, task, news=())]))
+    first_build = stage.kind == "build" and record.head == record.base
+    if first_build and record.attempts > 1:
+        return await attempts.build(steps, seats, step, instructions("build"))
+    seats = seats if stage.mode == "parallel" else seats[:1]
+    planned = _workstreams(steps, seats) if stage.kind == "build" else []
     owners = [seat for seat in seats if any(workstream["owner"] == seat for workstream in planned)]
     seats = owners or seats
 
-    def task(seat: str) -> str:
-        if "revision" in stage.spec:
-            return instructions("revision", request=stage.spec["revision"])
+    def task_of(seat: str) -> str:
         own = bullets(w["task"] for w in planned if w["owner"] == seat and w["task"])
         others = ", ".join(f"@{other}" for other in seats if other != seat)
         parts = [
-            instructions(stage.kind),
+            instructions("answer" if stage.spec["shipped"] and stage.name == "answer" else stage.kind),
             instructions("workstream", tasks=own) if own and stage.mode == "parallel" else "",
             instructions("beside" if stage.kind == "build" else "independent", others=others)
             if others
@@ -49,72 +53,47 @@ async def parallel(steps: Steps, seats: list[str], step: str) -> str:
         ]
         return "\n\n".join(filter(None, parts))
 
-    title = stage.name.capitalize()
-    return _joined(await steps.together(step, [steps.turn(step, seat, title, task(seat)) for seat in seats]))
+    if first_build and len(seats) == 1 and not steps.run.builds_after(stage):
+        return await attempts.build(steps, seats, step, task_of(seats[0]))
+    asked = [steps.turn(step, seat, title, task_of(seat)) for seat in seats]
+    turns = await steps.together(step, asked, spare=stage.kind != "build")
+    require(turns if all(map(failed, turns)) else ())
+    turns = [turn for turn in turns if not failed(turn)]
+    judges = stage.kind in ("review", "test") and record.authors and not steps.run.builds_after(stage)
+    if judges and (rulings := [turn for turn in turns if reviews.verdict(turn)]):
+        return await reviews.settle(steps, rulings, step, stage.kind)
+    return _joined(turns)
 
 
 async def debate(steps: Steps, seats: list[str], step: str) -> str:
-    """Everyone speaks in order, round after round, and the first seat rules. Alone, it only rules."""
+    """Everyone speaks in order, until nobody disagrees, and the first seat rules. Alone, it only rules."""
     stage = steps.stage
     speeches: list[Turn] = []
     talk = "workshop" if stage.kind == "workshop" else "debate"  # only the ruling does the stage's own job
 
     async def speak(key: str, seat: str, title: str, task: str, kind: str) -> Turn:
-        heard = Section("transcript", "The discussion so far", _headed(speeches), elastic=True)
+        heard = Section("transcript", "The discussion so far", headed(speeches), elastic=True)
         turn = steps.turn(f"{step}/{key}", seat, title, task, kind=kind, audience=seats, sections=[heard])
-        return (await steps.together(f"{step}/{key}", [turn]))[0]
+        return (await steps.together(f"{step}/{key}", [turn], spare=key != "ruling"))[0]
 
     for round in range(1, stage.spec["rounds"] + 1 if len(seats) > 1 else 0):
+        task = instructions("opening" if round == 1 else "rebuttal", stage=stage.name)
+        answers = []
         for seat in seats:
-            task = instructions("opening" if round == 1 else "rebuttal", stage=stage.name)
-            title = f"{stage.name.capitalize()}, round {round}"
-            speeches.append(await speak(f"speech{round}", seat, title, task, talk))
-    return (await speak("ruling", seats[0], "Ruling", instructions(stage.kind), stage.kind)).artifact
-
-
-async def review_loop(steps: Steps, seats: list[str], step: str) -> str:
-    """The reviewers read side by side and the first seat, the chair, rules. Objections go to the authors."""
-    stage, record = steps.stage, steps.run.record
-    chair, *reviewers = seats
-    text = ""
-    for iteration in range(1, stage.spec["max_iterations"] + 1):
-        key = f"{step}/{iteration}"
-        before = [Section("last_verdict", "What the last review asked for", text, elastic=True)]
-        reading = [
-            steps.turn(
-                f"{key}/review", seat, "Review", instructions(stage.kind), audience=[chair], sections=before
-            )
-            for seat in reviewers
-        ]
-        reviews = Section("reviews", "The reviews", _headed(await steps.together(key, reading)), elastic=True)
-        ruling = steps.turn(
-            f"{key}/verdict",
-            chair,
-            "Verdict",
-            instructions("verdict"),
-            kind="review",
-            submission=Verdict,
-            sections=[*before, reviews],
-        )
-        [ruled] = await steps.together(key, [ruling])
-        record.verdict = "approve" if ruled.submission.get("verdict") == "approve" else "revise"
-        text = ruled.artifact or ("Approved." if record.verdict == "approve" else reviews.body)
-        if not ruled.submission:
-            text = f"The chair gave no verdict, which is no approval.\n\n{text}".strip()
-        if record.verdict == "approve" or not record.authors or iteration == stage.spec["max_iterations"]:
+            speech = await speak(f"speech{round}", seat, f"{stage.name.capitalize()}, round {round}", task, talk)
+            if not failed(speech):
+                answers += [speech] if speeches else []  # the very first speaker has nobody to agree with
+                speeches.append(speech)
+        if all(reviews.verdict(answer) == "approve" for answer in answers):
             break
-        await steps.revise(
-            f"{key}/revise", f"Revision {iteration}", instructions("revise", notes=text), text, iteration
-        )
-        await steps.verify(key)
-    return text
+    return said(await speak("ruling", seats[0], "Ruling", instructions(stage.kind), stage.kind))
 
 
 MODES: dict[str, Callable[[Steps, list[str], str], Awaitable[str]]] = {
-    "single": single,
-    "parallel": parallel,
+    "single": side_by_side,
+    "parallel": side_by_side,
     "debate": debate,
-    "review-loop": review_loop,
+    "review-loop": reviews.review_loop,
 }
 
 
@@ -133,20 +112,4 @@ def _workstreams(steps: Steps, seats: list[str]) -> list[Json]:
 
 
 def _joined(turns: list[Turn]) -> str:
-    return _said(turns[0]) if len(turns) == 1 else _headed(turns)
-
-
-def _headed(turns: list[Turn]) -> str:
-    return "\n\n".join(f"### @{turn.seat}: {turn.title}\n{_said(turn)}" for turn in turns)
-
-
-def _said(turn: Turn) -> str:
-    """The artifact, and whatever its author said against it."""
-    work = turn.submission
-    parts = {
-        "": turn.artifact,
-        "Blocked: ": work.get("evidence") if turn.outcome == "blocked" else "",
-        "Incomplete: ": turn.summary if turn.outcome == "incomplete" else "",
-        "Open questions: ": work.get("open_questions"),
-    }
-    return "\n\n".join(f"{label}{text}" for label, text in parts.items() if text)
+    return said(turns[0]) if len(turns) == 1 else headed(turns)

@@ -7,9 +7,11 @@ from pathlib import Path
 from engine.core.errors import Refused
 from engine.core.text import bounded
 from engine.org.chart import Org
+from engine.org.names import suggest
 from store.database import Store
 from store.records import Json, Run, Setting
 
+MOST_ATTEMPTS = 16
 LONGEST_BRIEF = 200_000  # characters
 DEPENDENCIES = (".venv", "venv", "node_modules")
 _REMEMBERED = "workspace"
@@ -26,6 +28,8 @@ class Options:
     network: bool | None = None  # for the verify command
     attach: tuple[Path, ...] = ()
     until: str = ""
+    attempts: int = 0  # candidates for the build; 0 leaves it to the engine
+    model: str = ""  # a provider key, for every seat
     builders: tuple[str, ...] = ()  # in place of the seats of every build stage
     remember: bool = False  # keep verify, share and network for this workspace
     # Set when a seat starts the run:
@@ -36,6 +40,10 @@ class Options:
 
 
 async def complete(options: Options, org: Org, store: Store, root: Path) -> Options:
+    if not 0 <= options.attempts <= MOST_ATTEMPTS:
+        raise Refused(f"A run may have 1 to {MOST_ATTEMPTS} attempts, and not {options.attempts}.")
+    if options.model and options.model not in (keys := org.file.providers.llm):
+        raise Refused(f"The org has no provider called {options.model!r}. {suggest(options.model, keys)}")
     configured = org.file.workspace
     share = default_share(org, root)
     defaults: Json = {"verify": configured.verify, "share": share, "network": configured.network}

@@ -4,13 +4,15 @@ import re
 import time
 
 from engine.core.errors import Parked, Refused
+from engine.core.events import Notice
+from engine.core.text import gist
 from engine.org.schema import StageSpec
-from engine.runs import baseline, casting, commands, context, modes
+from engine.runs import baseline, casting, context, drafting, modes
 from engine.runs.active import ActiveRun, StageFailed, decisions, restore
 from engine.runs.kinds import KINDS
 from engine.runs.stage import Steps
-from engine.turn.prompt import bullets, shortened
-from store.records import Artifact, Check, Stage
+from engine.turn.prompt import shortened
+from store.records import Artifact, Stage
 
 LONGEST_SUMMARY = 6_000
 
@@ -18,8 +20,7 @@ LONGEST_SUMMARY = 6_000
 async def walk(run: ActiveRun) -> None:
     """Returns when every stage is behind it. Raises StageFailed or Parked."""
     record = run.record
-    builds = any(KINDS[stage.kind].access == "write" for stage in run.stages)
-    if builds and record.verify and not any(stage.started_at for stage in run.stages):
+    if run.builds and record.verify and not any(stage.started_at for stage in run.stages):
         await baseline.try_verify(run)
     for stage in run.stages:
         if stage.status in ("pending", "running"):
@@ -51,8 +52,9 @@ async def _perform(run: ActiveRun, stage: Stage) -> None:
         stage.started_at, stage.base, stage.before = time.time(), record.head, decisions(record)
     stage.status, stage.error = "running", ""
     await run.store.save(stage)
+    steps = Steps(run, stage)
     try:
-        text = await modes.perform(Steps(run, stage))
+        text = await modes.perform(steps)
     except StageFailed as failure:
         stage.status, stage.error, stage.ended_at = "failed", str(failure), time.time()
         if not stage.spec["optional"]:
@@ -63,7 +65,11 @@ async def _perform(run: ActiveRun, stage: Stage) -> None:
     artifacts = await _artifacts(run, stage, text)
     stage.status, stage.commit, stage.ended_at = "done", record.head, time.time()
     stage.summary = shortened(text, LONGEST_SUMMARY)
-    await run.store.save(stage, *artifacts, record)
+    added = await drafting.grow(run) if steps.crew_wanted else []
+    await run.store.save(stage, *artifacts, *added, record)
+    if added:
+        grown = f"Run {record.id} grows into {record.pipeline}. @{stage.seats[0]} {gist(text[0].lower() + text[1:], 300)}"
+        run.equipment.turns.services.bus.publish(Notice(grown))
 
 
 def _recast(run: ActiveRun, stage: Stage) -> None:
@@ -72,9 +78,8 @@ def _recast(run: ActiveRun, stage: Stage) -> None:
     if not gone:
         return
     try:
-        stage.seats = casting.cast(
-            run.org, StageSpec(kind=stage.spec["kind"], mode=stage.spec["mode"], roles=stage.spec["roles"])
-        )
+        kept = {name: stage.spec.get(name) for name in ("kind", "mode", "roles", "max_seats")}
+        stage.seats = casting.cast(run.org, StageSpec.model_validate(kept))
     except Refused:
         if len(gone) == len(stage.seats):
             raise Parked(
@@ -114,19 +119,3 @@ async def _artifacts(run: ActiveRun, stage: Stage, text: str) -> list[Artifact]:
         )
         for n, (kind, title, body, path) in enumerate(made)
     ]
-
-
-async def outcome(run: ActiveRun) -> str:
-    """The last word of the crew, then what the engine itself saw."""
-    record = run.record
-    done = [stage for stage in run.stages if stage.status == "done"]
-    spoken = [stage for stage in done if stage.mode != "review-loop"] or done
-    where = "run_id = ? AND stage_id = ? AND path = ''"
-    last = await run.store.last(Artifact, where, record.id, spoken[-1].id) if spoken else None
-    parts = [last.body if last else ""]
-    if record.verdict == "revise":
-        objections = next((stage.summary for stage in reversed(done) if stage.mode == "review-loop"), "")
-        parts.append(f"The review still objects, and has not approved this work.\n\n{objections}".strip())
-    if checks := await run.store.find(Check, "run_id = ?", record.id):
-        parts.append("Commands that the engine ran:\n\n" + bullets(map(commands.describe, checks)))
-    return "\n\n".join(filter(None, parts))

@@ -8,6 +8,7 @@ from engine.org.chart import Org
 from engine.org.document import Document
 from engine.org.schema import Pipeline
 
+CHANGE, ANSWER = "change", "answer"
 _SHORT = 240
 _CHANGE = (
     "(fix|refactor|rename|update|change|patch|tweak|adjust|upgrade|move|remove|delete|add|write|build|implement"
@@ -39,9 +40,14 @@ def available(org: Org) -> dict[str, Pipeline]:
     return _shipped() | org.file.pipelines
 
 
-def choose(brief: str, *, empty_workspace: bool) -> str:
-    if _is_question(brief):
-        return "quick-answer"
+def choose(org: Org, brief: str, *, empty_workspace: bool, wants_crew: bool = False) -> str:
+    """The smallest that suits the brief, unless the org has its own version of the full crew's."""
+    question = _is_question(brief)
+    full = "quick-answer" if question else full_crew(empty_workspace)
+    return full if wants_crew or full in org.file.pipelines else ANSWER if question else CHANGE
+
+
+def full_crew(empty_workspace: bool) -> str:
     return "product-build" if empty_workspace else "code-change"
 
 

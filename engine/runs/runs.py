@@ -109,8 +109,8 @@ class Runs:
             passed_over = [stage for stage in stages if stage.status == "pending"]
             for stage in passed_over:
                 stage.status = "skipped"
-            run.reopened, run.verdict, run.until = run.reopened + 1, "", ""
-            return await self._drive(run, [*passed_over, revision])
+            run.reopened, run.verdict, run.objection, run.until = run.reopened + 1, "", "", ""
+            return await self._drive(run, [*passed_over, *revision])
 
     async def set_limit(self, run: Run, budget: Decimal) -> None:
         run.limit, self._limit_set[run.id] = nanos(checked_budget(budget)), time.time()

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.core.tasks import side_by_side
-from engine.runs import commands, context
+from engine.models.router import Evidence
+from engine.runs import briefing, commands, context, pipelines
 from engine.runs.active import ActiveRun, StageFailed
 from engine.runs.assignment import StageTurn, unresolved
 from engine.runs.casting import parts
-from engine.runs.kinds import KINDS
+from engine.runs.kinds import CrewWork, FirstWork, StageWork
 from engine.turn.ledger import digest
-from engine.turn.prompt import fill
+from engine.turn.prompt import Section, fill
 from store.records import Check, Setting, Stage, Turn
 
 REPAIRS = 2
@@ -33,16 +34,28 @@ class Steps:
     stage: Stage
 
     def __post_init__(self) -> None:
+        self.crew_wanted = False  # the builder has handed the job to the full crew
+        self.last_check: Check | None = None
         self._places = asyncio.Semaphore(self.run.org.file.max_concurrency)
         self._resumes = self.stage.attempt - 1
+        self._assignments: dict[str, StageTurn] = {}  # by turn
 
-    def attempts(self) -> Iterator[int]:
-        """A step has one attempt, and one more for each resume that its own failure led to."""
-        attempt = 1
-        yield attempt
+    @property
+    def may_grow(self) -> bool:
+        record = self.run.record
+        return self._starts_small and self.stage.position == 1 and record.attempts <= 1
+
+    @property
+    def _starts_small(self) -> bool:
+        return self.run.record.pipeline == pipelines.CHANGE and bool(self.run.stages[0].spec["shipped"])
+
+    def tries(self) -> Iterator[int]:
+        """A step has one try, and one more for each resume that its own failure led to."""
+        number = 1
+        yield number
         while self._resumes:
-            self._resumes, attempt = self._resumes - 1, attempt + 1
-            yield attempt
+            self._resumes, number = self._resumes - 1, number + 1
+            yield number
 
     async def turn(
         self,
@@ -53,9 +66,15 @@ class Steps:
         *,
         kind: str = "",
         audience: Sequence[str] = (),
+        candidate: int = 0,
+        news: Sequence[Section] | None = None,
+        setbacks: int = 0,
         **more: Any,
     ) -> Turn:
-        """`more` goes to StageTurn. A turn that failed is returned like any other."""
+        """With `news`, the seat goes on with its last conversation on this kind of work, if it has had one.
+
+        `more` goes to StageTurn. A turn that failed is returned like any other.
+        """
         run, stage, record = self.run, self.stage, self.run.record
         kind = kind or stage.kind
         notes = [instructions("operator_note", note=note) for note in self._operator_notes()]
@@ -69,14 +88,25 @@ class Steps:
             reply="engine",
             run_id=record.id,
             stage_id=stage.id,
+            candidate=candidate,
             audience=[other for other in audience if other != seat],
             item=record.item,
         )
+        last = record.conversations.get(f"{kind}/{seat}", {}) if news is not None else {}
+        plans = any(other.kind in ("intake", "plan", "architect") for other in run.stages)
         settings: dict[str, Any] = {
             "start": record.head,
-            "submission": KINDS[kind].submission,
+            "instruction": "\n\n".join([task, *notes]),
+            "continues": last.get("turn", ""),
+            "seen": last.get("commit", ""),
+            "news": news or (),
+            "submission": CrewWork if plans else FirstWork if self._starts_small else StageWork,
+            "may_grow": self.may_grow and news is None,
             "review": self._reviewed(kind),
             "owes_change": kind == "build",
+            "is_question": not run.builds and kind in ("research", "report"),
+            "is_followed": bool(run.after(stage)) or bool(audience),
+            "evidence": await self._evidence(kind, setbacks + last.get("setbacks", 0)),
             "purpose": "sandbox" if record.job_of else "default",
             "files_written": len({path for paths in record.authors.values() for path in paths}),
             "images": [content for _, content in await run.attached() if "data" in content],
@@ -85,21 +115,37 @@ class Steps:
             turn=draft, halt=run.halt, run=record, active=run, stage=stage, stage_kind=kind, **settings | more
         )
         async with self._places:
-            return await run.equipment.turns.take(assignment)
+            turn = await run.equipment.turns.take(assignment)
+        self._assignments[turn.id] = assignment
+        return turn
 
-    async def together(self, step: str, turns: Sequence[Awaitable[Turn]]) -> list[Turn]:
-        """Take turns side by side, then merge them in the order given, whichever finished first."""
+    async def together(self, step: str, turns: Sequence[Awaitable[Turn]], *, spare: bool = False) -> list[Turn]:
+        """Take turns side by side, then merge them in the order given, whichever finished first.
+
+        A turn that failed fails the stage, unless it can be spared.
+        """
         taken = await side_by_side(turns)
-        failed = [turn for turn in taken if turn.status in ("failed", "cancelled")]
         for turn in taken:
-            self._absorb(turn)
-            if turn.wrote:
-                await self._merge(step, turn, resolve=not failed)
+            self.absorb(turn)
+            await self.adopt(step, turn, resolve=not any(map(failed, taken)))
         await self.run.store.save(self.run.record)
-        _require(failed)
+        require(() if spare else taken)
         return taken
 
-    async def revise(self, step: str, title: str, task: str, about: str, passes: int) -> list[Turn]:
+    async def adopt(self, step: str, turn: Turn, *, resolve: bool = True) -> None:
+        """Make a turn's work the run's, and its conversation the one that its seat goes on with."""
+        assignment = self._assignments[turn.id]
+        if not failed(turn) and not turn.route.get("external"):
+            self.run.record.conversations[f"{assignment.stage_kind}/{turn.seat}"] = {
+                "turn": turn.id,
+                "commit": turn.commit if turn.wrote else assignment.start,
+                "setbacks": assignment.evidence.setbacks + turn.route.get("stumbled", False),
+            }
+        if turn.wrote:
+            await self._merge(step, turn, resolve=resolve)
+
+    async def revise(self, step: str, title: str, task: str, about: str, *, spare: bool = False) -> list[Turn]:
+        """Send work back to its authors, each in their own conversation."""
         seats = await self._authors(step, about)
 
         def own_task(seat: str) -> str:
@@ -107,33 +153,44 @@ class Steps:
             return f"{task}\n\n{instructions('revise_shared', files=files)}" if len(seats) > 1 else task
 
         turns = [
-            self.turn(step, seat, title, own_task(seat), kind="build", revisions=passes) for seat in seats
+            self.turn(step, seat, title, own_task(seat), kind="build", news=(), setbacks=1) for seat in seats
         ]
-        return await self.together(step, turns)
+        return await self.together(step, turns, spare=spare)
 
     async def verify(self, step: str) -> None:
-        """Verify the merged work. A failure goes back to its authors, twice at most in one attempt."""
+        """Verify the merged work. A failure goes back to its authors, twice at most in one try."""
         record = self.run.record
         if not record.verify or record.head == record.base or record.verification == "verified":
             return
-        for attempt in self.attempts():
-            check = await self._repaired(f"{step}/{attempt}")
+        for number in self.tries():
+            check = await self.repaired(f"{step}/{number}", REPAIRS)
             if check.status != "failed" or self.run.builds_after(self.stage):
                 return
         raise StageFailed(f"The work was sent back for repair, and still fails {commands.describe(check)}.")
 
-    async def _repaired(self, step: str) -> Check:
-        check = await self._check(f"{step}/verify/0")
-        for repair in range(1, REPAIRS + 1):
+    async def repaired(self, step: str, repairs: int, *, spare: bool = False) -> Check:
+        """The last check of the work, after as many repairs as it needs and may have."""
+        check, self.last_check = self.last_check or await self._check(f"{step}/verify/0"), None
+        for repair in range(1, repairs + 1):
             if check.status != "failed":
                 break
             task = instructions("repair", failure=commands.describe(check))
             about = check.output if repair == 1 else ""  # after one miss, every author looks
-            turns = await self.revise(f"{step}/repair/{repair}", f"Repair {repair}", task, about, repair)
+            turns = await self.revise(f"{step}/repair/{repair}", f"Repair {repair}", task, about, spare=spare)
             check = await self._check(f"{step}/verify/{repair}")
             if all(turn.outcome == "blocked" for turn in turns):  # asking again would only cost more
                 break
         return check
+
+    async def _evidence(self, kind: str, setbacks: int) -> Evidence:
+        record, cheap_first = self.run.record, bool(self.stage.spec.get("cheap_first"))
+        if kind != "review":
+            return Evidence(cheap_first, setbacks)
+        # A review follows the builders up, which also lets it read what they cached.
+        troubled = any(last["setbacks"] for last in record.conversations.values())
+        before = await briefing.baseline(self.run)
+        proven = record.verification == "verified" and before is not None and before.status == "failed"
+        return Evidence(cheap_first, int(cheap_first and troubled), unproven=not proven)
 
     async def _check(self, key: str) -> Check:
         """The id names what is tested, so that a recorded pass can never stand for anything else."""
@@ -176,9 +233,9 @@ class Steps:
     async def _integrate(self, step: str, seat: str, commit: str, conflicts: list[str]) -> str:
         """The seat whose work came second resolves the conflict. A marker is never merged."""
         task = instructions("conflict", files=", ".join(conflicts))
-        for attempt in self.attempts():
+        for number in self.tries():
             turn = await self.turn(
-                f"{step}/integrate/{attempt}",
+                f"{step}/integrate/{number}",
                 seat,
                 "Integrate",
                 task,
@@ -186,7 +243,7 @@ class Steps:
                 start=commit,
                 conflicts=conflicts,
             )
-            _require([turn] if turn.status in ("failed", "cancelled") else [])
+            require([turn])
             commit = turn.commit or commit
             touched = list(dict.fromkeys([*conflicts, *turn.wrote]))
             if turn.outcome != "blocked" and not await unresolved(
@@ -197,12 +254,16 @@ class Steps:
             f"The builders' changes to {', '.join(conflicts)} conflict, and @{seat} did not resolve them."
         )
 
-    def _absorb(self, turn: Turn) -> None:
+    def absorb(self, turn: Turn) -> None:
         """Take the typed results of a turn into the run."""
-        record, work = self.run.record, turn.submission
+        record, takes = self.run.record, self._assignments[turn.id].kind.takes
+        work = {name: value for name, value in turn.submission.items() if name in takes}
+        self.crew_wanted |= turn.outcome == "needs_crew"
         if "tags" in work:
             tags = dict.fromkeys(tag.strip().casefold() for tag in work["tags"] if tag.strip())
             record.tags = list(tags)[:MOST_TAGS] or ["feature"]
+        if work.get("research_question", "").strip():
+            record.tags = list(dict.fromkeys([*(record.tags or ["feature"]), "question"]))
         if work.get("workstreams"):
             record.workstreams = [
                 w | {"owner": context.handle_of(self.run.org, w["owner"]), "stage": self.stage.position}
@@ -229,7 +290,7 @@ class Steps:
         for stage in (self.stage, *builds[-1:]):
             if stage.spec["review"] is not None:
                 return bool(stage.spec["review"])
-        return KINDS[kind].access == "write"
+        return False
 
     def _operator_notes(self) -> list[str]:
         earlier = self.run.stages[: self.stage.position - 1]
@@ -239,8 +300,28 @@ class Steps:
         ]
 
 
-def _require(failed: Sequence[Turn]) -> None:
-    if failed:
-        turn = failed[0]
+def failed(turn: Turn) -> bool:
+    return turn.status in ("failed", "cancelled")
+
+
+def require(turns: Sequence[Turn]) -> None:
+    if turn := next(filter(failed, turns), None):
         kind = f" ({turn.error_kind})" if turn.error_kind else ""
         raise StageFailed(f"The turn of @{turn.seat} failed{kind}: {turn.error}")
+
+
+def said(turn: Turn) -> str:
+    """The artifact, and whatever its author said against it or left open."""
+    work = turn.submission
+    parts = {
+        "Called in the crew: " if turn.outcome == "needs_crew" else "": turn.artifact,
+        "Blocked: ": work.get("evidence") if turn.outcome == "blocked" else "",
+        "Incomplete: ": turn.summary if turn.outcome == "incomplete" else "",
+        "To be researched: ": work.get("research_question"),
+        "Open questions: ": work.get("open_questions"),
+    }
+    return "\n\n".join(f"{label}{text}" for label, text in parts.items() if text)
+
+
+def headed(turns: Sequence[Turn]) -> str:
+    return "\n\n".join(f"### @{turn.seat}: {turn.title}\n{said(turn)}" for turn in turns)

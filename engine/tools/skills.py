@@ -42,6 +42,7 @@ class Skill(_FrontMatter):
     description: str = ""
     tags: Many[Name] = []
     task_classes: Many[Name] = Field([], validation_alias=AliasChoices("taskClasses", "task_classes"))
+    needs_tools: Many[Name] = Field([], validation_alias=AliasChoices("needsTools", "needs_tools"))
     body: str
 
 
@@ -96,17 +97,19 @@ class Library:
         ]
         return library
 
-    def select(self, seat: Seat, task_class: str, text: str) -> list[Skill]:
+    def select(self, seat: Seat, task_class: str, text: str, tools: Collection[str]) -> list[Skill]:
         """The seat's first two skills, and the best three matches among its others or else among all."""
-        own = [self.skills[id] for id in dict.fromkeys(seat.role.skills) if id in self.skills]
+        usable = {id: skill for id, skill in self.skills.items() if set(skill.needs_tools) <= set(tools)}
+        listed = [id for id in dict.fromkeys(seat.role.skills) if id in self.skills]
+        own = [usable[id] for id in listed if id in usable]
         words = _words(text)
         ranked = []
-        for skill in own[_DEFAULTS:] if own else self.skills.values():
+        for skill in own[_DEFAULTS:] if listed else usable.values():
             overlap = len(words & _words(" ".join([skill.name, skill.description, *skill.tags])))
             by_class = task_class in map(fold, skill.task_classes)
             by_tag = any((tag := _words(each)) and tag <= words for each in skill.tags)
             # In a whole library, one shared word is chance.
-            if by_class or by_tag or overlap >= (1 if own else 2):
+            if by_class or by_tag or overlap >= (1 if listed else 2):
                 ranked.append((-100 * by_class - overlap, skill.id))
         return own[:_DEFAULTS] + [self.skills[id] for _, id in sorted(ranked)[:_MATCHES]]
 

@@ -75,6 +75,7 @@ class Tool:
     surface: str = ""  # where a successful call reaches somebody: work, page, a2a, or an MCP server
     server: str = ""  # the MCP server that serves it
     result_limit: int = 8_000  # characters of its result that the model gets at once
+    text_only: bool = False  # it carries out the text protocol's code blocks, and no model calls it by name
     lock: asyncio.Lock | None = field(default=None, repr=False)  # held until its records have committed
 
     @cached_property

@@ -1,7 +1,7 @@
 """A turn while it runs, and the services that it draws on."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from engine.budget.meter import Meter
 from engine.core.events import Bus
@@ -11,6 +11,7 @@ from engine.core.secrets import Secrets
 from engine.models import router
 from engine.models.catalogue import Model
 from engine.models.door import Door
+from engine.models.quirks import Quirks
 from engine.org.chart import Org, Seat
 from engine.tools.mcp.servers import McpServers
 from engine.tools.skills import Library
@@ -31,6 +32,7 @@ class Services:
     needs: Needs
     meter: Meter
     door: Door
+    quirks: Quirks
     mcp: McpServers
     notes: Notes
 
@@ -65,7 +67,6 @@ class ActiveTurn:
         return router.complexity(
             stage_kind=assignment.stage_kind,
             text=assignment.run.brief if assignment.run else self.record.task,
-            revisions=assignment.revisions,
             touches_files=assignment.owes_change,
             files_written=assignment.files_written,
             seniority=self.seat.role.seniority,
@@ -78,11 +79,14 @@ class ActiveTurn:
 
     async def route(self, purpose: str) -> router.Route:
         """`purpose` is a key of a role's `llm` map."""
+        assignment, executes = self.assignment, purpose == self.assignment.purpose
         if purpose not in self._routes:
-            left, _ = await self.services.meter.left(self.assignment.run, self.seat.handle)
+            left, _ = await self.services.meter.left(assignment.run, self.seat.handle)
             seat, models = self.seat, self.models
             if purpose == "sandbox":
                 seat, models = agents.for_job(seat, models)
+            evidence = assignment.evidence if executes else router.Evidence()
+            stumbled = executes and self.record.route.get("stumbled", False)
             self._routes[purpose] = router.route(
                 self.org,
                 models,
@@ -91,7 +95,29 @@ class ActiveTurn:
                 task_class=self.task_class,
                 complexity=self.complexity,
                 left=left,
-                vision=purpose == "default" and bool(self.assignment.images),
+                vision=purpose == "default" and bool(assignment.images),
                 tokens=len(self.record.task) // 3,
+                evidence=replace(evidence, setbacks=evidence.setbacks + stumbled),
+                chosen=assignment.run.model if assignment.run else "",
             )
-        return self._routes[purpose]
+        route = self._routes[purpose]
+        return replace(route, chain=tuple(map(self.services.quirks.adjusted, route.chain)))
+
+    async def record_route(self, *, stumbled: bool = False) -> router.Route:
+        """Route the executor afresh, and say so on the turn. `stumbled`: its tool calls keep failing."""
+        self.record.route["stumbled"] = stumbled = stumbled or self.record.route.get("stumbled", False)
+        self._routes.pop(self.assignment.purpose, None)
+        route = await self.route(self.assignment.purpose)
+        head = route.chain[0]
+        self.record.route = {
+            "chain": [model.key for model in route.chain],
+            "model": head.id,
+            "reason": route.reason,
+            "tier": route.tier,
+            "complexity": self.complexity,
+            "external": head.type == "cli-agent",
+            "free": head.free,
+            "cheap": route.cheap,
+            "stumbled": stumbled,
+        }
+        return route

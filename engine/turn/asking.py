@@ -2,32 +2,41 @@
 
 import json
 import time
+from dataclasses import replace
 
 from engine.budget.meter import Payer
 from engine.core.errors import Failure
+from engine.models import quirks
 from engine.models.door import Answer
-from engine.models.messages import Usage
+from engine.models.messages import Call, Reply, Request, Usage
+from engine.turn import text_protocol
 from engine.turn.phase import ActivePhase
+from engine.turn.prompt import fill
 from store.records import Round, ToolCall
 from store.table import Record
 
+CUT_OFF_RETRIES = 2
 _UNFINISHED = {
     "max_tokens": "The reply was cut off at the model's output cap, so none of its calls ran.",
     "refusal": "The model declined the request.",
     "paused": "The vendor paused the reply, which it should do only for server tools.",
     "context_exceeded": "The conversation does not fit the model's context window.",
+    "prompt_cut": "The server did not read the whole prompt.",
 }
 
 
 async def ask_model(phase: ActivePhase) -> None:
-    """Add a round to the conversation. One that did not finish is recorded, and raises."""
+    """Add a round to the conversation. One that did not finish is recorded, and is retried or raises."""
     turn, record, conversation = phase.turn, phase.record, phase.conversation
     payer = Payer(
         turn.seat.handle, record.turn_id, record.id, record.kind, turn.assignment.run, phase.plan.slice
     )
+    request, failure = phase.request(), None
 
     def keep(answer: Answer) -> list[Record]:
-        round = _round(phase, answer)
+        nonlocal failure
+        reply = _with_written_calls(phase, _unless_prompt_cut(phase, request, answer.reply))
+        round = _round(phase, replace(answer, reply=reply))
         calls = [
             ToolCall(
                 id=f"{round.id}.{position}",
@@ -38,29 +47,60 @@ async def ask_model(phase: ActivePhase) -> None:
                 name=call.name,
                 arguments=turn.services.secrets.clean(call.arguments),
             )
-            for position, call in enumerate(() if round.discarded else answer.reply.message.calls, 1)
+            for position, call in enumerate(() if round.discarded else reply.message.calls, 1)
         ]
         conversation.add_round(round, calls)
         if not round.discarded:
             return [round, *calls]
-        if answer.starved or round.stop == "context_exceeded":  # it will be asked again, and uses up no round
-            record.cap, record.ceiling = record.cap + 1, record.ceiling + 1
-        else:
-            record.status, record.ended_at = "failed", time.time()
-            record.error_kind, record.error = round.stop, _why(answer)
+        cut_off = round.stop == "max_tokens" and not answer.starved
+        if cut_off and conversation.cut_off_streak() <= CUT_OFF_RETRIES:
+            told = conversation.draft("corrective", fill("cut_off", tokens=f"{round.output_tokens:,}"))
+            conversation.add([told])
+            return [round, told, _with_another_round(phase)]
+        failure = Failure(round.stop, f"{_UNFINISHED[round.stop]} {reply.detail}".strip())
+        if answer.starved or round.stop in ("context_exceeded", "prompt_cut"):  # the caller asks again
+            return [round, _with_another_round(phase)]
+        record.status, record.ended_at = "failed", time.time()
+        record.error_kind, record.error = failure.kind, str(failure)
         return [round, record]
 
     answer = await turn.services.door.call(
-        phase.plan.chain, phase.request(), payer, turn.halt, keep, round=conversation.next_round
+        phase.chain, request, payer, turn.halt, keep, round=conversation.next_round
     )
     if answer.starved and payer.stop:
         raise payer.stop
-    if answer.reply.stop in _UNFINISHED:
-        raise Failure(answer.reply.stop, _why(answer))
+    if failure:
+        raise failure
 
 
-def _why(answer: Answer) -> str:
-    return f"{_UNFINISHED[answer.reply.stop]} {answer.reply.detail}".strip()
+def _with_another_round(phase: ActivePhase) -> Record:
+    phase.record.cap, phase.record.ceiling = phase.record.cap + 1, phase.record.ceiling + 1
+    return phase.record
+
+
+def _unless_prompt_cut(phase: ActivePhase, request: Request, reply: Reply) -> Reply:
+    """An answer to part of the prompt is no answer."""
+    model = next(model for model in phase.chain if model.key == reply.message.provider)
+    usage = reply.message.usage
+    if usage and quirks.was_cut(model, request, usage.input):
+        return Reply(reply.message, "prompt_cut", phase.turn.services.quirks.narrow(model, usage.input))
+    return reply
+
+
+def _with_written_calls(phase: ActivePhase, reply: Reply) -> Reply:
+    """A model that has never made a real call may have written its calls into its text."""
+    message, conversation = reply.message, phase.conversation
+    if reply.stop != "end" or not phase.surface.tools or conversation.has_native_calls():
+        return reply
+    written, said = text_protocol.calls_in(message.text, phase.surface.tools)
+    if phase.record.text_protocol:
+        if not written and phase.plan.expected:
+            written = text_protocol.implied_calls(said, phase.plan.expected)
+    elif written:  # it goes back as the real calls that it meant, which also shows it how
+        message = replace(message, text=said, raw=[])
+    prefix = f"{text_protocol.ID_PREFIX}{len(conversation.entries)}"
+    calls = [Call(f"{prefix}_{n}", *call) for n, call in enumerate(written, 1)]
+    return replace(reply, message=replace(message, calls=calls))
 
 
 def _round(phase: ActivePhase, answer: Answer) -> Round:

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from engine.core.halt import Halt
+from engine.models.router import Evidence
 from engine.org.chart import Seat
 from engine.tools.tool import Tool
 from engine.turn.prompt import Section
-from engine.turn.submissions import Submission, Work
+from engine.turn.submissions import Work
+from engine.turn.text_protocol import Expected
 from engine.workspace.clone import Clone
 from engine.workspace.workspace import Workspace
 from store.records import Json, Run, Turn
@@ -24,14 +26,19 @@ class Assignment:
     turn: Turn  # a draft with no id; Turns.take replaces it with the stored turn of the same key
     halt: Halt
     tools: Sequence[Tool]  # the built-in tools on offer, before the seat's grants
-    submission: type[Submission] = Work  # what the executor closes with
-    review: bool = True
+    submission: type[Work] = Work  # what the executor closes with
+    review: bool = True  # whether a second conversation judges what it did
+    expected: Expected = "answer"
+    is_question: bool = False  # a reply in plain text is the answer
+    continues: str = ""  # the turn whose conversation it goes on with, if that is possible
     owes_change: bool = False
+    is_followed: bool = False  # a later step can make up for what this one leaves undone
     timeout: float | None = None  # seconds of working time
     run: Run | None = None
     purpose: str = "default"  # the key of the role's `llm` map that the executor runs on
     stage_kind: str = ""
-    revisions: int = 0
+    evidence: Evidence = field(default_factory=Evidence)
+    temperature: float | None = None
     files_written: int = 0
     images: Sequence[Json] = field(default_factory=list)
 
@@ -47,9 +54,25 @@ class Assignment:
         """The workspace's AGENTS.md or CLAUDE.md."""
         raise NotImplementedError
 
-    async def context(self) -> list[Section]:
-        """What the executor reads above the task. Asked for only when a conversation opens."""
+    async def context(self, window: int, text_protocol: bool) -> list[Section]:
+        """What the executor reads above the task, on a model with a window of so many tokens."""
         raise NotImplementedError
+
+    async def follow_up(self, text_protocol: bool) -> list[Section]:
+        """In place of the context and the task, for a conversation that it continues."""
+        raise NotImplementedError
+
+    def guidance(self, text_protocol: bool) -> str:
+        """How to go about the task and finish it, where that depends on the protocol."""
+        return ""
+
+    async def subject(self) -> str:
+        """What it is about, without the engine's own instructions."""
+        return self.turn.task
+
+    def usable(self, tool: str) -> bool:
+        """Whether the turn may use a tool that it is offered."""
+        return True
 
     async def diff(self) -> str:
         """What the turn has changed so far."""

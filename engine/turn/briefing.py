@@ -29,8 +29,18 @@ def identity(org: Org, seat: Seat) -> Section:
     return Section("identity", "Identity", resolved(who), headed=False)
 
 
+def company(org: Org) -> list[Section]:
+    """What every seat is told alike."""
+    file = org.file
+    sections = [
+        Section("company_context", "The company", f"{file.mission.strip()}\n{file.vision.strip()}"),
+        Section("policies", "Policies", bullets(file.policies)),
+    ]
+    return [replace(s.cleaned(resolved), elastic=True) for s in sections]
+
+
 def profile(org: Org, seat: Seat) -> list[Section]:
-    role, file = seat.role, org.file
+    role = seat.role
     unit = org.units[seat.unit].spec if seat.unit else None
     people = [(handle, "you report to them") for handle in seat.managers]
     people += [(handle, "reports to you") for handle in seat.reports[:MOST_COLLEAGUES]]
@@ -41,12 +51,10 @@ def profile(org: Org, seat: Seat) -> list[Section]:
     )
     purpose = "\n".join([unit.purpose.strip() or unit.name, bullets(unit.goals)]) if unit else ""
     sections = [
-        Section("company_context", "The company", f"{file.mission.strip()}\n{file.vision.strip()}"),
         Section("background", "Your background", role.backstory),
         Section("responsibilities", "Your responsibilities", bullets(role.responsibilities)),
         Section("behavioral_guidelines", "How you work", bullets(role.behavioral_guidelines)),
         Section("unit", f"Your unit: {seat.unit}", purpose),
-        Section("policies", "Policies", bullets(file.policies)),
         Section("team", "Your team", bullets(team)),
     ]
     return [identity(org, seat), *(replace(s.cleaned(resolved), elastic=True) for s in sections)]

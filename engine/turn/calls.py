@@ -39,6 +39,10 @@ async def answer(phase: ActivePhase, call: ToolCall) -> None:
         return await _record(phase, call, status, output, tool.result_limit if tool else None)
 
 
+async def refuse(phase: ActivePhase, call: ToolCall, reason: str) -> None:
+    await _record(phase, call, "error", Output(reason))
+
+
 async def _run(
     phase: ActivePhase, call: ToolCall, tool: Tool, held: AsyncExitStack
 ) -> tuple[CallStatus, Output]:

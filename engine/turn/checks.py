@@ -48,7 +48,7 @@ class Checks:
 
     async def after_review(self, outcome: str) -> str:
         """The third check: why the reviewer's `done` cannot stand."""
-        if outcome in ("blocked", "no_action"):  # either excuses a change, but never a reply
+        if outcome in ("blocked", "no_action", "needs_crew"):  # each excuses a change, but never a reply
             return await self._unanswered()
         return await self.unmet()
 
@@ -56,8 +56,8 @@ class Checks:
         assignment = self.turn.assignment
         if assignment.owes_change and not await assignment.diff():
             return (
-                "No file in the workspace has changed in this turn. Make the change with write_file or"
-                " edit_file. If none is possible or needed, report `blocked` or `no_action`, and why."
+                "No file in the workspace has changed in this turn, so make the change."
+                " If none is possible or needed, report `blocked` or `no_action`, and why."
             )
         return await self._unanswered()
 

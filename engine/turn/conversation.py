@@ -5,23 +5,30 @@ from itertools import islice, takewhile
 from typing import Any, Self
 
 from engine.models.messages import Assistant, Call, Result, Usage, User
+from engine.turn import text_protocol
+from engine.turn.prompt import shared_length
 from store.database import Store
 from store.records import UNANSWERED, Message, MessageKind, Phase, Round, ToolCall
 
 
 class Conversation:
-    def __init__(self, phase: Phase) -> None:
+    def __init__(self, phase: Phase, earlier: Self | None = None) -> None:
         self.phase = phase
+        self.earlier = earlier  # the conversation that this one continues
         self.messages: list[Message] = []
         self.rounds: list[Round] = []
         self.calls: list[list[ToolCall]] = []  # for each round
         self.entries: list[User | Assistant | Result] = []  # since the last opening
         self._owed: list[ToolCall] = []  # calls whose results are not in `entries` yet
+        if earlier:
+            earlier.take_results()
+            self.entries += earlier.entries
 
     @classmethod
     async def load(cls, store: Store, phase: Phase) -> Self:
         where = ("turn_id = ? AND phase_id = ?", phase.turn_id, phase.id)
-        conversation = cls(phase)
+        continued = await store.get(Phase, phase.continues) if phase.continues else None
+        conversation = cls(phase, await cls.load(store, continued) if continued else None)
         messages, calls = await store.find(Message, *where), await store.find(ToolCall, *where)
         for round in [*await store.find(Round, *where), None]:
             number = conversation.next_round
@@ -37,6 +44,11 @@ class Conversation:
     @property
     def all_calls(self) -> list[ToolCall]:
         return [call for calls in self.calls for call in calls]
+
+    @property
+    def lineage(self) -> list[Self]:
+        """Those that it continues, oldest first, and itself."""
+        return [*self.earlier.lineage, self] if self.earlier else [self]
 
     @property
     def unanswered(self) -> list[ToolCall]:
@@ -67,23 +79,37 @@ class Conversation:
             if message.kind == "reopening":
                 self.entries = []
             self.messages.append(message)
-            self.entries.append(User(message.text, message.images))
+            self.entries.append(User(message.text, message.images, shared_length(message.text, message.outline)))
 
     def add_round(self, round: Round, calls: list[ToolCall]) -> None:
         self.take_results()
         self.rounds.append(round)
         self.calls.append(calls)
         if not round.discarded:
-            self.entries.append(_as_written(round, calls))
+            self.entries.append(_as_written(round, [] if self.phase.text_protocol else calls))
             self._owed = calls
 
     def take_results(self) -> None:
         """Once every call of the last round is answered, the answers join the conversation."""
-        if self._owed and not self.unanswered:
+        if not self._owed or self.unanswered:
+            return
+        if self.phase.text_protocol:
+            images = [image for call in self._owed for image in call.images]
+            self.entries.append(User(text_protocol.results(self._owed), images))
+        else:
             self.entries += [
                 Result(c.call_id, c.shown or c.result, c.status == "ok", c.images) for c in self._owed
             ]
-            self._owed = []
+        self._owed = []
+
+    def has_native_calls(self) -> bool:
+        replies = (entry for entry in self.entries if isinstance(entry, Assistant))
+        return any(not call.id.startswith(text_protocol.ID_PREFIX) for one in replies for call in one.calls)
+
+    def cut_off_streak(self) -> int:
+        """How many of the latest replies in a row stopped at the output cap."""
+        latest = reversed(self.rounds[self.phase.first_round - 1 :])
+        return len(list(takewhile(lambda round: round.stop == "max_tokens", latest)))
 
     def prose(self) -> str:
         """What the model said. Its repeats in answer to a finishing corrective are left out."""

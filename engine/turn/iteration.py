@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from engine.core.text import gist
 from engine.tools.tool import Tool
 from engine.turn import briefing, ledger
 from engine.turn.assignment import Backdrop
@@ -37,14 +38,17 @@ class Attempt:
     def of(cls, conversation: Conversation, closing: str) -> "Attempt":
         phase = conversation.phase
         calls = [call for call in conversation.all_calls if call.name != closing]
+        if phase.ending == "answered" and (answer := conversation.last_words()):
+            return cls(phase, "delivered", gist(answer, 200), answer, calls, {})
+        if phase.ending == "restarted":
+            return cls(phase, "incomplete", "", "", calls, {})
         if phase.ending != "submitted":  # the rescue: this word is the engine's, not the model's
-            said = conversation.last_words() if phase.ending == "declined" else ""
-            return cls(
-                phase, "incomplete", fill(f"rescue_{phase.ending}"), said or conversation.prose(), calls, {}
-            )
+            ending = "declined" if phase.ending == "answered" else phase.ending
+            said = conversation.last_words() if ending == "declined" else ""
+            return cls(phase, "incomplete", fill(f"rescue_{ending}"), said or conversation.prose(), calls, {})
         work = phase.submission
         summary = work.get("summary") or work.get("notes") or ""
-        said = conversation.last_words()
+        said = "" if phase.text_protocol else conversation.last_words()  # there, it is mostly code
         artifact = work.get("artifact") or (said if summary in said else f"{said}\n\n{summary}".strip())
         return cls(phase, work.get("outcome", "delivered"), summary, artifact, calls, {})
 
@@ -58,20 +62,30 @@ class Iterations:
 
     async def execute(self, number: int, earlier: list[Attempt]) -> Attempt:
         turn = self.phases.turn
-        settings = turn.org.file.turn_engine
+        assignment, settings = turn.assignment, turn.org.file.turn_engine
+        route = await turn.route(assignment.purpose)
+        where = "turn_id = ? AND kind = 'execute' AND status = 'done'"
+        continues = assignment.continues and not earlier
+        before = await turn.services.store.last(Phase, where, assignment.continues) if continues else None
         plan = Plan(
             id=f"{turn.record.id}.e{number}",
             kind="execute",
             iteration=number,
-            chain=(await turn.route(turn.assignment.purpose)).chain,
+            chain=route.chain,
+            effort=route.effort,
+            temperature=assignment.temperature,
             opening=partial(self._executor_prompt, earlier),
+            continues=before.id if before else "",
+            follow_up=lambda surface: assignment.follow_up(surface.text_protocol),
             tools=self.tools,
-            closing=closing(turn.assignment.submission, self.checks.on_submission),
+            closing=closing(assignment.submission, self.checks.on_submission),
+            expected=None if turn.record.reply == "tool" else assignment.expected,
+            prose_answers=assignment.is_question,
             cap=settings.max_tool_rounds,
             ceiling=settings.execute_max_tool_rounds_ceiling if settings.extension_enabled else 0,
-            images=turn.assignment.images,
+            images=assignment.images,
         )
-        return Attempt.of(await self.phases.run(plan), turn.assignment.submission.tool)
+        return Attempt.of(await self.phases.run(plan), assignment.submission.tool)
 
     async def review(self, attempt: Attempt, earlier: list[Attempt]) -> Json:
         """A reviewer that never submits has not approved."""
@@ -100,21 +114,25 @@ class Iterations:
 
     async def _executor_prompt(self, earlier: list[Attempt], surface: Surface) -> Opening:
         turn = self.phases.turn
-        assignment, record, cap = turn.assignment, turn.record, turn.org.file.turn_engine.max_tool_rounds
-        skills = turn.skills.select(turn.seat, turn.task_class, record.task)
+        assignment, record, as_text = turn.assignment, turn.record, surface.text_protocol
+        # Advice on using tools would only crowd a model that cannot call them.
+        usable = () if as_text else [name for name in surface.tools if assignment.usable(name)]
+        skills = turn.skills.select(turn.seat, turn.task_class, await assignment.subject(), usable)
         record.skills = [skill.id for skill in skills]
+        profile = briefing.profile(turn.org, turn.seat)
+        # Vendors cache a prefix. In a run it is shared between seats, and in the office between one seat's turns.
         system = [
-            *briefing.profile(turn.org, turn.seat),
-            Section(
-                "your_turn", "Your turn", fill("executor", closing=assignment.submission.tool, rounds=cap)
-            ),
-            Section("setting", "Where you are", fill("in_run" if assignment.run else "in_office")),
+            *([] if assignment.run else profile),
+            *briefing.company(turn.org),
+            *self._rules(as_text),
             await self._guide(),
             *([briefing.workers(turn.org, turn.seat)] if "delegate" in surface.tools else []),
             *briefing.catalogue(surface),
         ]
-        # What varies from turn to turn stays out of the system prompt, which vendors cache.
+        earlier = [attempt for attempt in earlier if attempt.calls or attempt.phase.ending != "restarted"]
         user = [
+            *await assignment.context(surface.window, as_text),
+            *(profile if assignment.run else []),
             Section(
                 "skills",
                 "Skills",
@@ -122,8 +140,8 @@ class Iterations:
                 elastic=True,
             ),
             *await self.backdrop.recall(turn.seat, record),
-            *await assignment.context(),
             Section("task", "Task", record.task),
+            Section("guidance", "How to go about it", assignment.guidance(as_text), headed=False),
             Section("reply", "Who is waiting", self._who_waits()),
             Section(
                 "prior_work", "Already done earlier in this turn", await self._ledger(earlier), elastic=True
@@ -131,6 +149,17 @@ class Iterations:
             Section("correction", "What is left to do", earlier[-1].phase.notes if earlier else ""),
         ]
         return system, user
+
+    def _rules(self, as_text: bool) -> list[Section]:
+        assignment, rounds = self.phases.turn.assignment, self.phases.turn.org.file.turn_engine.max_tool_rounds
+        if as_text:
+            return [Section("your_turn", "Your turn", fill("text_executor"))]
+        if assignment.is_question:
+            return [Section("your_turn", "Your turn", fill("answering", rounds=rounds))]
+        return [
+            Section("your_turn", "Your turn", fill("executor", rounds=rounds)),
+            Section("setting", "Where you are", fill("in_run" if assignment.run else "in_office")),
+        ]
 
     async def _guide(self) -> Section:
         guide = await self.phases.turn.assignment.workspace_guide()

@@ -4,18 +4,20 @@ It is replayed from the top whenever the turn is re-entered. Finished phases and
 come back from the store, so only what is left to do is done.
 """
 
+from collections.abc import Collection
+
 from engine.core.errors import Failure
+from engine.tools.tool import Tool
 from engine.turn import ledger
 from engine.turn.assignment import Backdrop
 from engine.turn.checks import Checks
 from engine.turn.iteration import Attempt, Iterations
 from engine.turn.onboarding import onboard
 from engine.turn.phases import Phases
-from engine.turn.submissions import Verdict
 from engine.turn.workers import delegate_tool
 from store.records import Phase, TurnStatus
 
-_GUARDS = {"repeating": "stall", "exhausted": "max_iter", "declined": "error"}
+_GUARDS = {"repeating": "stall", "exhausted": "max_iter", "declined": "error", "answered": "error"}
 
 
 async def work(phases: Phases, backdrop: Backdrop) -> TurnStatus:
@@ -30,7 +32,7 @@ async def work(phases: Phases, backdrop: Backdrop) -> TurnStatus:
     await onboard(phases, backdrop, shared)
     grants = turn.seat.role.tools
     offered = (*turn.assignment.tools, *shared, delegate_tool(phases))
-    tools = [tool for tool in offered if grants is None or tool.name in grants]
+    tools = [tool for tool in offered if grants is None or _granted(tool, grants)]
     iterations = Iterations(phases, backdrop, tools, Checks(turn, tools))
 
     earlier: list[Attempt] = []
@@ -44,9 +46,15 @@ async def work(phases: Phases, backdrop: Backdrop) -> TurnStatus:
             record.artifact = attempt.review.get("final_artifact") or attempt.artifact
             return "done" if decision == "done" else "skipped"
         # A resume has forgiven the earlier ones, and a cap lowered since cannot refuse one that has begun.
-        if number >= record.first_iteration and not await iterations.has_begun(number + 1):
-            _guard(attempt, earlier[record.first_iteration - 1 :], settings.max_iterations)
+        judged = [one for one in earlier[record.first_iteration - 1 :] if one.phase.decision != "restart"]
+        forgiven = decision == "restart" or number < record.first_iteration
+        if not forgiven and not await iterations.has_begun(number + 1):
+            _guard(attempt, judged, settings.max_iterations)
         earlier.append(attempt)
+
+
+def _granted(tool: Tool, grants: Collection[str]) -> bool:
+    return ("write_file" if tool.text_only else tool.name) in grants
 
 
 async def _decide(iterations: Iterations, attempt: Attempt, earlier: list[Attempt]) -> str:
@@ -57,15 +65,17 @@ async def _decide(iterations: Iterations, attempt: Attempt, earlier: list[Attemp
         reviewed = await store.get(Phase, iterations.review_id(attempt))
         attempt.review = reviewed.submission if reviewed else {}
         return phase.decision
-    decision, notes = await checks.before_review(attempt.outcome)
-    if not decision and turn.assignment.review:
-        attempt.review = await iterations.review(attempt, earlier)
-        decision, notes = attempt.review["decision"], attempt.review["notes"]
+    decision, notes = ("restart", "") if phase.ending == "restarted" else await checks.before_review(attempt.outcome)
+    if not decision:
+        if await _needs_review(iterations, attempt, earlier):
+            attempt.review = await iterations.review(attempt, earlier)
+            decision, notes = attempt.review["decision"], attempt.review["notes"]
+        elif attempt.outcome != "incomplete" or await _leaves_something(iterations, attempt):
+            decision = "done"
+        else:
+            decision, notes = "failed", attempt.summary
         if decision == "done" and (missing := await checks.after_review(attempt.outcome)):
             decision, notes = "self_iterate", f"{notes}\n{missing}".strip()
-    elif not decision:
-        stands = await _stands_unreviewed(iterations, attempt)
-        decision, notes = ("done", "") if stands else ("failed", attempt.summary)
     phase.decision, phase.notes = decision, notes
     if decision == "self_iterate":
         phase.fingerprint = ledger.digest(attempt.artifact + await turn.assignment.diff())
@@ -73,13 +83,27 @@ async def _decide(iterations: Iterations, attempt: Attempt, earlier: list[Attemp
     return decision
 
 
-async def _stands_unreviewed(iterations: Iterations, attempt: Attempt) -> bool:
-    """With no reviewer, rescued work stands only if the model stopped by itself and left something."""
-    if attempt.outcome != "incomplete" or iterations.phases.turn.assignment.submission is Verdict:
-        return True
-    return (
-        attempt.phase.ending == "declined" and bool(attempt.artifact) and not await iterations.checks.unmet()
+async def _needs_review(iterations: Iterations, attempt: Attempt, earlier: list[Attempt]) -> bool:
+    """A turn that is blocked, or that changed nothing, leaves a reviewer nothing to judge."""
+    assignment = iterations.phases.turn.assignment
+    if not assignment.review or attempt.outcome == "blocked":
+        return False
+    if assignment.run:
+        return attempt.outcome != "no_action"
+    calls = (call for one in (*earlier, attempt) for call in one.calls)
+    return attempt.outcome == "incomplete" or any(
+        call.status != "error" and (call.surface or call.effect == "write") for call in calls
     )
+
+
+async def _leaves_something(iterations: Iterations, attempt: Attempt) -> bool:
+    """Work that was never submitted goes on as it is, marked incomplete, for later steps to judge."""
+    assignment = iterations.phases.turn.assignment
+    if assignment.owes_change:
+        return bool(await assignment.diff())
+    if attempt.phase.ending == "declined":
+        return bool(attempt.artifact)
+    return assignment.is_followed
 
 
 def _guard(attempt: Attempt, earlier: list[Attempt], max_iterations: int) -> None:

@@ -12,6 +12,7 @@ from engine.turn.active import ActiveTurn
 from engine.turn.conversation import Conversation
 from engine.turn.prompt import Section
 from engine.turn.surface import Surface
+from engine.turn.text_protocol import Expected
 from store.records import Json, Message, Phase, PhaseKind
 from store.table import Record
 
@@ -33,6 +34,11 @@ class Plan:
     host: str = ""
     max_output: int = 0
     effort: Effort = "configured"
+    temperature: float | None = None
+    expected: Expected | None = None  # in the text protocol; with none, even the closing call is written out
+    prose_answers: bool = False  # a reply with no call ends the phase, although it has a closing tool
+    continues: str = ""  # the phase whose conversation it goes on with, if that still fits
+    follow_up: Callable[[Surface], Awaitable[list[Section]]] | None = None  # in place of `opening`, if so
     slice: Slice | None = None
     timeout: float | None = None
     images: Sequence[Json] = field(default_factory=list)
@@ -42,7 +48,7 @@ class Plan:
         return self.kind in ("execute", "review")
 
 
-@dataclass(frozen=True)
+@dataclass
 class ActivePhase:
     turn: ActiveTurn
     plan: Plan
@@ -51,14 +57,23 @@ class ActivePhase:
     surface: Surface
 
     @property
+    def chain(self) -> Sequence[Model]:
+        return self.plan.chain
+
+    @property
     def window(self) -> int:
-        return self.plan.chain[0].window
+        return self.chain[0].window
 
     def request(self) -> Request:
-        self.conversation.take_results()
-        plan = self.plan
+        plan, conversation = self.plan, self.conversation
+        conversation.take_results()
         return Request(
-            self.record.system, self.surface.specs, self.conversation.entries, plan.max_output, plan.effort
+            self.record.system,
+            () if self.record.text_protocol else self.surface.specs,
+            conversation.entries,
+            0 if conversation.cut_off_streak() else plan.max_output,
+            plan.effort,
+            plan.temperature,
         )
 
     async def say(self, messages: Sequence[Message], *records: Record) -> None:

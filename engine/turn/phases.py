@@ -6,14 +6,18 @@ from dataclasses import dataclass
 
 from engine.core.errors import Failure
 from engine.core.halt import working
-from engine.turn import rounds, tracing, window
+from engine.models import size
+from engine.models.messages import Request
+from engine.turn import rounds, text_protocol, tracing, window
 from engine.turn.active import ActiveTurn
 from engine.turn.advisers import Advisers
 from engine.turn.conversation import Conversation
 from engine.turn.phase import ActivePhase, OutsideExecutor, Plan
-from engine.turn.prompt import BYTES_PER_TOKEN, assemble, fill
+from engine.turn.prompt import BYTES_PER_TOKEN, Section, assemble, fill
 from engine.turn.surface import Surface
 from store.records import Phase
+
+FULLEST_TO_CONTINUE = 0.6  # of the window; a fuller conversation would soon have to be summarised
 
 
 @dataclass
@@ -85,25 +89,54 @@ class Phases:
             iteration=plan.iteration,
             title=plan.title,
             host=plan.host,
+            text_protocol=bool(plan.closing) and await turn.services.quirks.needs_text(plan.chain[0]),
             cap=plan.cap,
             ceiling=max(plan.cap, plan.ceiling),
         )
-        phase = ActivePhase(turn, plan, record, Conversation(record), self._surface(plan, record))
+        if earlier := await self._continued(plan, record):
+            before = earlier.phase
+            record.continues, record.system, record.outline = before.id, before.system, before.outline
+            record.activated, record.loaded_skills = list(before.activated), list(before.loaded_skills)
+        phase = ActivePhase(turn, plan, record, Conversation(record, earlier), self._surface(plan, record))
         clean = turn.services.secrets.clean
-        system_sections, user_sections = await plan.opening(phase.surface)
-        system = assemble([s.cleaned(clean) for s in system_sections], phase.window * BYTES_PER_TOKEN // 5)
-        record.system, record.outline = system.text, system.outline
-        user = assemble(
-            [s.cleaned(clean) for s in user_sections], window.room_for_opening(phase, plan.chain[0])
-        )
-        tools = json.dumps([[spec.name, spec.description, spec.schema] for spec in phase.surface.specs])
-        parts = {"system_bytes": system.text, "user_bytes": user.text, "tool_bytes": tools}
+        if earlier and plan.follow_up:
+            await phase.surface.restore()
+            sections, images = await plan.follow_up(phase.surface), []
+        else:
+            (system_sections, sections), images = await plan.opening(phase.surface), list(plan.images)
+            system_sections += [_calls_as_text(phase)] if record.text_protocol else []
+            system = assemble([s.cleaned(clean) for s in system_sections], phase.window * BYTES_PER_TOKEN // 5)
+            record.system, record.outline = system.text, system.outline
+        room = window.room_for_opening(phase, plan.chain[0])
+        user = assemble([s.cleaned(clean) for s in sections], room // 2 if earlier else room)
+        tools = json.dumps([[spec.name, spec.description, spec.schema] for spec in phase.request().tools])
+        parts = {"system_bytes": record.system, "user_bytes": user.text, "tool_bytes": tools}
         record.size = {part: len(text.encode()) for part, text in parts.items()}
         draft = phase.conversation.draft
-        messages = [draft("task", user.text, outline=user.outline, images=list(plan.images))]
+        messages = [draft("task", user.text, outline=user.outline, images=images)]
+        heard = [m.text for each in phase.conversation.lineage for m in each.messages if m.kind == "note"]
         for note in await turn.services.notes.binding(turn.record) if plan.reads_notes else ():
-            carried = "note" if note.turn_id == turn.record.id else "carried_note"
-            messages.append(draft("note", fill(carried, note=note.text, seat=note.seat), after=len(messages)))
+            if not any(text.endswith(f"\n{note.text}") for text in heard):
+                carried = "note" if note.turn_id == turn.record.id else "carried_note"
+                messages.append(draft("note", fill(carried, note=note.text, seat=note.seat), after=len(messages)))
         await turn.services.store.save(record, *messages)
         phase.conversation.add(messages)
         return phase
+
+    async def _continued(self, plan: Plan, record: Phase) -> Conversation | None:
+        """The conversation that the plan would go on with, if this model can take it as it is."""
+        store, head = self.turn.services.store, plan.chain[0]
+        before = await store.get(Phase, plan.continues) if plan.continues else None
+        if before is None or before.text_protocol != record.text_protocol or head.type == "cli-agent":
+            return None
+        earlier = await Conversation.load(store, before)
+        earlier.take_results()
+        tokens = size.estimate(Request(before.system, (), earlier.entries))
+        return earlier if tokens < head.window * FULLEST_TO_CONTINUE else None
+
+
+def _calls_as_text(phase: ActivePhase) -> Section:
+    """Where the reply itself is the submission, the closing tool needs no mention."""
+    implied = phase.surface.closing if phase.plan.expected else None
+    listed = [t.spec for t in phase.surface.tools.values() if not t.text_only and t is not implied]
+    return Section("tools", "Tools", fill("text_calls", tools=text_protocol.describe(listed)) if listed else "")

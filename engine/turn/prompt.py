@@ -20,6 +20,7 @@ class Section:
     headed: bool = True
     elastic: bool = False  # its middle may be left out to fit a small window
     most: int = 0  # bytes, whatever the window; 0 is no limit
+    shared: bool = False  # the same for every seat of a run, so it comes first, where vendors cache it
 
     def cleaned(self, clean: Callable[[str], str]) -> "Section":
         """Masked before it is cut, or the part of a secret on one side of the cut would show."""
@@ -56,17 +57,28 @@ def weigh(text: str) -> int:
 
 
 def assemble(sections: Sequence[Section], room: int | None = None) -> Prompt:
-    """Join the sections that have a body, within `room` bytes as far as the elastic ones allow."""
-    kept = [section for section in sections if section.body.strip()]
+    """Join the sections that have a body, within `room` bytes as far as the elastic ones allow.
+
+    The shared ones get two thirds of it at most, whatever follows them, so that they stay the same.
+    """
+    shared, own = ([s for s in sections if s.body.strip() and s.shared is wanted] for wanted in (True, False))
     if room is not None:
-        kept = _fit(kept, room)
+        shared = _fit(shared, room * 2 // 3)
+        own = _fit(own, room - sum(weigh(section.body) for section in shared))
+    kept = [*shared, *own]
     parts = [(f"## {s.title}\n" if s.headed else "") + s.body.strip() for s in kept]
     parts = [part + "\n\n" for part in parts[:-1]] + parts[-1:]
     outline = [
-        {"key": section.key, "title": section.title, "bytes": len(part.encode()), "headed": section.headed}
-        for section, part in zip(kept, parts, strict=True)
+        {"key": s.key, "title": s.title, "bytes": len(part.encode()), "headed": s.headed, "shared": s.shared}
+        for s, part in zip(kept, parts, strict=True)
     ]
     return Prompt("".join(parts), outline)
+
+
+def shared_length(text: str, outline: Sequence[Json]) -> int:
+    """The characters that the shared sections take at the start of an assembled text."""
+    size = sum(entry["bytes"] for entry in outline if entry.get("shared"))
+    return len(text.encode()[:size].decode(errors="ignore")) if size else 0
 
 
 def _fit(sections: list[Section], room: int) -> list[Section]:

@@ -5,11 +5,13 @@ a budget stop carries on exactly where it was.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import Protocol
 
 from engine.core.errors import Failure
-from engine.turn import calls, window
+from engine.models import quirks
+from engine.turn import calls, text_protocol, window
 from engine.turn.asking import ask_model
 from engine.turn.phase import ActivePhase
 from engine.turn.prompt import fill
@@ -19,6 +21,7 @@ FINISHING_CORRECTIVES = 2
 EMPTY_CORRECTIVES = 1
 REPEATS_CORRECTED = 3
 REPEATS_ENDED = 5
+ERRING_ROUNDS = 3
 
 
 class Advisers(Protocol):
@@ -37,22 +40,45 @@ async def converse(phase: ActivePhase, advisers: Advisers) -> str:
             return ending
         phase.turn.halt.check()
         if window.is_full(phase):
-            await window.reopen(phase, await advisers.summarise(phase), phase.plan.chain[:1])
+            await window.reopen(phase, await advisers.summarise(phase), phase.chain[:1])
         await _read_notes(phase)
         try:
             await ask_model(phase)
         except Failure as failure:
+            if await _starts_again(phase, failure):
+                return "restarted"
             if failure.kind != "context_exceeded" or not window.can_reopen(phase):
                 raise
             # It may be a fallback model, with a smaller window, that has no room.
-            await window.reopen(phase, await advisers.summarise(phase), phase.plan.chain)
+            await window.reopen(phase, await advisers.summarise(phase), phase.chain)
+
+
+async def _starts_again(phase: ActivePhase, failure: Failure) -> bool:
+    """Whether the executor should open a new conversation, now that more is known of its model."""
+    if phase.plan.kind != "execute":
+        return False
+    refused = failure.kind in ("bad_request", "server") and quirks.refuses_tools(str(failure))
+    return failure.kind == "prompt_cut" or (refused and await _turns_to_text(phase))
+
+
+async def _turns_to_text(phase: ActivePhase) -> bool:
+    known, model = phase.turn.services.quirks, phase.chain[0]
+    if phase.plan.kind != "execute" or phase.record.text_protocol or not await known.may_need_text(model):
+        return False
+    await known.use_text(model)
+    return True
 
 
 async def _answer_calls(phase: ActivePhase) -> None:
-    closing = phase.surface.closing
+    conversation, closing = phase.conversation, phase.surface.closing
+    last = closing.name if closing else ""
     # The submission goes last, so that it is checked against everything its round did.
-    for call in sorted(phase.conversation.unanswered, key=lambda c: bool(closing and c.name == closing.name)):
-        await calls.answer(phase, call)
+    for call in sorted(conversation.unanswered, key=lambda call: call.name == last):
+        failed = [c.name for c in conversation.calls[-1] if c.status == "error" and c.name != last]
+        if call.name == last and failed and phase.plan.kind == "execute":
+            await calls.refuse(phase, call, fill("too_soon", tool=failed[0]))
+        else:
+            await calls.answer(phase, call)
 
 
 async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
@@ -65,6 +91,8 @@ async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
         return ""  # the last round has been judged, or is to be asked again
     if not conversation.calls[-1]:
         return await _after_prose(phase)
+    if _keeps_erring(phase) and await _stumble(phase):
+        return "restarted"
     say: dict[MessageKind, str] = {}
     repeats = _repeats(conversation.calls[max(record.first_round - 1, used - REPEATS_ENDED) :])
     if repeats >= REPEATS_ENDED:
@@ -81,23 +109,48 @@ async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
     return ""
 
 
+def _keeps_erring(phase: ActivePhase) -> bool:
+    """A command that exits with an error is an observation, and no misuse of a tool."""
+    latest = phase.conversation.calls[-ERRING_ROUNDS:]
+    return len(latest) == ERRING_ROUNDS and all(
+        any(call.status == "error" and not (call.name == "run_shell" and call.started_at) for call in made)
+        for made in latest
+    )
+
+
+async def _stumble(phase: ActivePhase) -> bool:
+    """Go on with a better model. True if there is none, and the text protocol is the thing to try."""
+    turn = phase.turn
+    if phase.plan.kind != "execute" or turn.record.route.get("stumbled"):
+        return False
+    route = await turn.record_route(stumbled=True)
+    await turn.services.store.save(turn.record)
+    same = route.chain[0] == phase.chain[0]
+    phase.plan = replace(phase.plan, chain=route.chain, effort=route.effort)
+    return same and route.chain[0].free and await _turns_to_text(phase)
+
+
 async def _after_prose(phase: ActivePhase) -> str:
-    """A round with no call finishes only a phase that has no closing tool."""
+    """A round with no call finishes only a question, or a phase that has no closing tool."""
     record, conversation, closing = phase.record, phase.conversation, phase.surface.closing
     idle = sum(round.number >= record.first_round for round in conversation.idle_rounds())
     at_cap = len(conversation.rounds) >= record.cap
-    if closing is None:
+    if closing is None or phase.plan.prose_answers:
         if conversation.rounds[-1].text.strip() or idle > EMPTY_CORRECTIVES or at_cap:
             return "answered"
         await _tell(phase, [("corrective", fill("empty"))])
         return ""
+    shows_code = phase.plan.expected == "edits" and text_protocol.has_code(conversation.rounds[-1].text)
+    if (shows_code or idle > 1) and await _turns_to_text(phase):
+        return "restarted"
     if idle > FINISHING_CORRECTIVES:
         return "declined"
     if at_cap:  # only the call that reports the work is missing, which is no question for the judge
         if record.cap >= record.ceiling or record.grace >= FINISHING_CORRECTIVES:
             return "declined"
         record.cap, record.grace = record.cap + 1, record.grace + 1
-    await _tell(phase, [("corrective", fill("finishing", tool=closing.name))])
+    reminder = phase.turn.assignment.guidance(True) if record.text_protocol and phase.plan.expected else ""
+    await _tell(phase, [("corrective", reminder or fill("finishing", tool=closing.name))])
     return ""
 
 

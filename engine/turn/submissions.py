@@ -24,8 +24,7 @@ class Work(Submission):
 
     outcome: Literal["delivered", "no_action", "blocked"]
     summary: str = Field(description="What you did, or why you did nothing, in a few sentences")
-    artifact: str = Field("", description="Your answer or document in Markdown, complete in itself")
-    deliveries: list[str] = Field([], description="Names of the tools whose calls reached whoever is waiting")
+    artifact: str = Field("", description="Only if the task asks for an answer or a document: that, in Markdown")
     evidence: str = Field("", description="Required when blocked: what you tried and what stopped you")
     open_questions: Annotated[str, BeforeValidator(_lines)] = ""
 
@@ -38,14 +37,6 @@ class Review(Submission):
     notes: str = Field("", description="Unless done: exactly what is wrong, and what to do about it")
     completed_work: str = Field("", description="What has already landed and must not be repeated")
     final_artifact: str = Field("", description="A corrected answer; leave it out to keep the author's")
-
-
-class Verdict(Submission):
-    tool = "submit_verdict"
-    purpose = "End the review with your ruling."
-
-    verdict: Literal["approve", "revise"]
-    notes: str = Field("", description="For revise, each change that is required, with its file")
 
 
 class Onboarded(Submission):

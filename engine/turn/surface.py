@@ -39,11 +39,13 @@ class Surface:
         self._turn = turn
         self._phase = phase
         self.closing = closing
+        self.window = window
+        self.text_protocol = phase.text_protocol
         self.room = window // 2  # for one result: under a quarter of the window in any script
         working = phase.kind in ("execute", "worker", "onboarding")
         self.servers = turn.services.mcp.names(turn.seat) if working else []
         self._listed = list(dict.fromkeys(entry.rpartition("/")[0] for entry in phase.activated))
-        self.tools = {tool.name: tool for tool in tools}
+        self.tools = {tool.name: tool for tool in tools if phase.text_protocol or not tool.text_only}
         self.skills: list[ToolSkill] = []
         self.specs: tuple[ToolSpec, ...] = ()
         own = [tool(self.read_result, "read")] if working else []

@@ -45,7 +45,8 @@ class Turns:
         turn.id = turn.id or await self._store.new_id(Turn)
         turn.status, turn.parked_for, turn.error = "queued", "", ""
         # A coding job works in the name of the seat that waits for it, and must not queue behind that seat.
-        seat = turn.id if assignment.run and assignment.run.job_of else turn.seat
+        # Nor does one candidate wait for another.
+        seat = turn.id if turn.candidate or (assignment.run and assignment.run.job_of) else turn.seat
         ending = None
         try:
             await self._store.save(turn)
@@ -79,7 +80,7 @@ class Turns:
             phase.worked_seconds = 0
             phase.cap = 0  # Phases sets it again on re-entry
         turn.first_iteration = 1 + sum(
-            p.kind == "execute" and p.decision in ("self_iterate", "failed") for p in phases
+            p.kind == "execute" and p.decision in ("self_iterate", "failed", "restart") for p in phases
         )
         turn.status, turn.error_kind, turn.error, turn.ended_at, turn.worked_seconds = "parked", "", "", 0, 0
         await self._store.save(*unfinished, turn)
@@ -133,15 +134,7 @@ class Turns:
             raise Parked("org", f"@{turn.seat} has an unfinished turn. Put the seat back in the org file.")
         models, skills = await self.services.models(), await self._skills(org)
         active = ActiveTurn(self.services, assignment, org, org.seats[turn.seat], models, skills)
-        route = await active.route(assignment.purpose)
-        turn.route = {
-            "chain": [model.key for model in route.chain],
-            "model": route.chain[0].id,
-            "reason": route.reason,
-            "tier": route.tier,
-            "complexity": active.complexity,
-            "external": route.chain[0].type == "cli-agent",
-        }
+        await active.record_route()
         turn.status, turn.started_at = "running", turn.started_at or time.time()
         await self._store.save(turn)
         return active

@@ -1,11 +1,12 @@
 """Staying within the model's context window: near it, the conversation closes and a fresh one opens."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from engine.core.errors import Failure
 from engine.models import size
 from engine.models.catalogue import Model
-from engine.models.messages import Request
+from engine.models.messages import Assistant
 from engine.turn import ledger
 from engine.turn.phase import ActivePhase
 from engine.turn.prompt import BYTES_PER_TOKEN, Section, assemble, fill
@@ -19,18 +20,18 @@ def _usable(phase: ActivePhase, model: Model) -> int:
 
 def room_for_opening(phase: ActivePhase, model: Model) -> int:
     """Bytes that a conversation's first message may take, leaving room to work in."""
-    free = _usable(phase, model) - size.estimate(Request(phase.record.system, phase.surface.specs, ()))
+    free = _usable(phase, model) - size.estimate(replace(phase.request(), messages=()))
     return max(0, free) * BYTES_PER_TOKEN * (5 if phase.plan.tools else 9) // 10
 
 
 def can_reopen(phase: ActivePhase) -> bool:
     conversation = phase.conversation
-    return any(not round.discarded for round in conversation.rounds[conversation.opened_at - 1 :])
+    return any(isinstance(entry, Assistant) for entry in conversation.entries)
 
 
 def is_full(phase: ActivePhase) -> bool:
-    tokens = size.occupied(phase.request(), phase.plan.chain[0])
-    if tokens <= _usable(phase, phase.plan.chain[0]):
+    tokens = size.occupied(phase.request(), phase.chain[0])
+    if tokens <= _usable(phase, phase.chain[0]):
         return False
     if can_reopen(phase):
         return True
@@ -38,7 +39,7 @@ def is_full(phase: ActivePhase) -> bool:
         raise Failure(
             "context_exceeded",
             f"The instructions, tools and task take about {tokens:,} tokens, and the window of"
-            f" {phase.plan.chain[0].id} is {phase.window:,}. Shorten the task, or grant fewer tools.",
+            f" {phase.chain[0].id} is {phase.window:,}. Shorten the task, or grant fewer tools.",
         )
     return False
 
@@ -46,18 +47,23 @@ def is_full(phase: ActivePhase) -> bool:
 async def reopen(phase: ActivePhase, summary: str, models: Sequence[Model]) -> None:
     """Open a conversation that fits these models. The task and notes carry over verbatim. No cap is reset."""
     conversation = phase.conversation
-    task = conversation.messages[0]
+    task, *follow_ups = (each.messages[0] for each in conversation.lineage)
+    calls = [call for each in conversation.lineage for call in each.all_calls]
     room = min(room_for_opening(phase, model) for model in models) * 3 // 2
     # A vendor that says the window is full knows better than our estimate does.
     room = min(room, size.estimate(phase.request()) * BYTES_PER_TOKEN * 2 // 3)
-    latest = next((calls for calls in reversed(conversation.calls) if calls), [])
+    latest = next((made for made in reversed(conversation.calls) if made), [])
     standing = (
-        m.text for m in conversation.messages if m.kind == "note" or m.before_round == conversation.next_round
+        m.text
+        for each in conversation.lineage
+        for m in each.messages[1:]
+        if m.kind == "note" or (each is conversation and m.before_round == conversation.next_round)
     )
     sections = [
         Section("task", "Task", task.text, headed=False),
+        *(Section(f"follow_up_{n}", "Later", m.text, elastic=True) for n, m in enumerate(follow_ups, 1)),
         Section("reopening", "Where you are", fill("reopening")),
-        Section("calls", "Your calls so far", await ledger.render(conversation.all_calls), elastic=True),
+        Section("calls", "Your calls so far", await ledger.render(calls), elastic=True),
         Section("summary", "Summary", summary, elastic=True),
         Section("latest", "Your latest results", ledger.transcript_of(latest), elastic=True),
         Section("notes", "Notes", "\n\n".join(standing), headed=False),

@@ -1,6 +1,5 @@
 """A crew of named parts, and scripts for the vendor that answer by step and seat."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -44,11 +43,12 @@ def without(*handles):
 
 def who(seen):
     """The name of the step's prompt, and the seat. A turn's own reviewer is the step `check`."""
-    seat = re.search(r"\(@([\w-]+)\)", seen.system)[1]
     if "submit_review" in seen.tools:
-        return "check", seat
-    task = seen.task.rpartition("## Task\n")[2]
-    return next((name for name, start in _PROMPTS.items() if task.startswith(start.strip())), "other"), seat
+        return "check", seen.seat
+    task = seen.latest_task.rpartition("## Task\n")[2]
+    step = next((name for name, start in _PROMPTS.items() if task.startswith(start.strip())), "other")
+    chairs = step == "recheck" or (step == "review" and (seen.seat == "rae" or _PROMPTS["chair"] in task))
+    return "verdict" if chairs else step, seen.seat
 
 
 def play(world, **steps):
@@ -57,7 +57,7 @@ def play(world, **steps):
     def script(seen):
         step, seat = who(seen)
         reply = steps.get(f"{step}_{seat}") or steps.get(step) or _usual(step, seat)
-        reply = reply[min(seen.round, len(reply)) - 1] if isinstance(reply, list) else reply
+        reply = reply[min(seen.turn_round, len(reply)) - 1] if isinstance(reply, list) else reply
         return reply(seen) if callable(reply) else reply
 
     world.vendor.script = script
@@ -68,7 +68,9 @@ def _usual(step, seat):
         return say(call("submit_review", decision="done"))
     if step == "verdict":
         return verdict("approve")
-    return writes({"calc.py": FIXED}) if step == "build" else says(f"The {step} of {seat}.")
+    if step == "build":
+        return writes({"calc.py": FIXED})
+    return says(f"The {step} of {seat}.", **({"verdict": "approve"} if step in ("review", "test") else {}))
 
 
 def says(artifact="An artifact.", **more):
@@ -84,7 +86,7 @@ def shell(command, **more):
 
 
 def verdict(ruling, notes=""):
-    return say(call("submit_verdict", verdict=ruling, notes=notes))
+    return say(submit(notes or "Looked at it.", verdict=ruling))
 
 
 def in_turn(*replies):
@@ -94,8 +96,8 @@ def in_turn(*replies):
 
 
 def taken(world):
-    """Each conversation that was opened, as "step seat"."""
-    return [" ".join(who(seen)) for seen in world.vendor.requests if seen.round == 1]
+    """Each turn that was begun, as "step seat"."""
+    return [" ".join(who(seen)) for seen in world.vendor.requests if seen.turn_round == 1]
 
 
 def heard(world, step, seat=None):

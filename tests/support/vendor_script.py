@@ -1,6 +1,7 @@
 """What a test sees of a request to the loopback vendor, and the replies and faults it may answer with."""
 
 import json
+import re
 import threading
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -76,12 +77,33 @@ class Seen:
 
     @property
     def said(self):
-        """Every user text in order, without the tool results."""
-        return self._texts("user", "text")
+        """Every user text in order, without the tool results. A shared prefix is one with what follows it."""
+        texts, joins = [], False
+        for part in self.parts:
+            if (part.role, part.kind) == ("user", "text"):
+                texts.append(texts.pop() + part.text if joins else part.text)
+                joins = part.breakpoint
+        return texts
 
     @property
     def task(self):
         return next(iter(self.said), "")
+
+    @property
+    def latest_task(self):
+        """What this turn was told, if it goes on with an earlier turn's conversation."""
+        return next((text for text in reversed(self.said) if "## Task\n" in text), self.task)
+
+    @property
+    def turn_round(self):
+        """The round, counted from the latest task."""
+        start = max((at for at, p in enumerate(self.parts) if p.role == "user" and "## Task\n" in p.text), default=0)
+        return sum(end > start for end in self._reply_ends) + 1
+
+    @property
+    def seat(self):
+        found = re.search(r"You are .+ \(@([\w-]+)\)", f"{self.system}\n{self.task}")
+        return found[1] if found else ""
 
     @property
     def text(self):

@@ -77,11 +77,12 @@ def agreeable(seen):
     """Takes any pipeline to its end: it fixes calc.py when it builds, and approves everything."""
     if "submit_review" in seen.tools:
         return say("", call("submit_review", decision="done"))
-    if "submit_verdict" in seen.tools:
-        return say("", call("submit_verdict", verdict="approve"))
-    if "write_file" in seen.tools and "Make the change" in seen.task:
-        return say("Fixing the sign.", fix()) if seen.round == 1 else say("", submit("Fixed the sign."))
-    return say("", submit(artifact="An artifact."))
+    if "Make the change" in seen.latest_task and seen.round == 1:
+        return say("Fixing the sign.", fix())
+    if "Make the change" in seen.latest_task:
+        return say("", submit("Fixed the sign."))
+    judging = {"verdict": "approve"} if "`verdict`" in seen.latest_task else {}
+    return say("", submit(artifact="An artifact.", **judging))
 
 
 async def until(condition, seconds=30):

@@ -24,6 +24,7 @@ from crewlet_tui.export.patch import read_patch
 from crewlet_tui.wording import counted, headline, one_line
 from engine.core.errors import Refused
 from engine.core.events import Event
+from engine.runs.candidates import as_attempt
 from engine.runs.options import checked_text
 from engine.runs.results import find_run
 from engine.workspace.workspace import Change
@@ -38,6 +39,8 @@ def _needs(*conditions: Callable[[Run], str]) -> Callable[["DiffPage"], str]:
     def why_not(page: "DiffPage") -> str:
         if page.shown is None:
             return "The diff has not been read."
+        if page.attempt and conditions:
+            return "This is one attempt, for comparing. Press Esc, and d on the run, for its result."
         return next((why for condition in conditions if (why := condition(page.shown))), "")
 
     return why_not
@@ -90,9 +93,9 @@ class DiffPage(LivePage):
         Action("d", "reload", "Read the run again", run=lambda page: page.reload(at_once=True), footer=False),
     )
 
-    def __init__(self, run_id: str) -> None:
+    def __init__(self, run_id: str, attempt: str = "") -> None:
         super().__init__()
-        self.run_id = run_id
+        self.run_id, self.attempt = run_id, int(attempt or 0)
         self.shown: Run | None = None  # a copy of the record, as the operator is seeing it
         self.files: Picker[Change] = Picker("Files", _draw_file, lambda c: c.path, self._chose, id="files")
         self.view = PatchView(self._scrolled)
@@ -113,12 +116,14 @@ class DiffPage(LivePage):
     async def load(self) -> None:
         run = await find_run(self.crew.store, self.run_id)
         detail = await run_detail(self.crew.store, run)
-        self.sub_title = f"#{run.id} {headline(run.brief)}"
+        about = evidence.of_attempts(run, self.attempt) if self.attempt else evidence.of_work(detail)
+        run = as_attempt(run, self.attempt) if self.attempt else run
+        self.sub_title = f"#{run.id}{f', attempt {self.attempt}:' if self.attempt else ''} {headline(run.brief)}"
         if not self.shown or self.shown.head != run.head:
             await self._read_patch(run)
         self.shown = run
         refusal = Part(self._refusal and f"✗ {self._refusal}", tone="error")
-        self._evidence.read([refusal, *evidence.of_work(detail)])
+        self._evidence.read([refusal, *about])
 
     async def _read_patch(self, run: Run) -> None:
         files = await read_patch(self.crew.store, self.crew.workspace, run)

@@ -5,6 +5,7 @@ from textual.content import Content
 from crewlet_tui.console.look import badge, mark
 from crewlet_tui.console.widgets.flow import Part
 from crewlet_tui.wording import duration, ending, sign, verdict, verification
+from engine.runs import candidates
 from store.records import Check, Run
 from store.reports import RunDetail
 
@@ -56,11 +57,20 @@ def of_work(detail: RunDetail) -> list[Part]:
         why = "No verify command has run on this work." if run.verify else "This run has no verify command."
         command, output = [Part(why, tone="muted")], Part("")
     parts += command
-    if review:
-        parts += [Part("The reviewers", tone="bold"), Part(review.summary, "markdown", close=True)]
+    if said := run.objection or (review and review.summary):
+        parts += [Part("The reviewers", tone="bold"), Part(said, "markdown", close=True)]
+    parts += of_attempts(run)
     if output.text.strip():
         parts += [Part("The command's output", tone="bold"), Part(output.text, close=True)]
     return parts
+
+
+def of_attempts(run: Run, on_view: int = 0) -> list[Part]:
+    rows = (
+        Part(f"{one['number']}  {candidates.describe(one)}", tone="bold" if one["number"] == on_view else "", close=True)
+        for one in run.candidates
+    )
+    return [Part("The attempts", tone="bold"), *rows] if run.candidates else []
 
 
 def doubts(run: Run) -> list[str]:

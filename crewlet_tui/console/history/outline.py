@@ -10,6 +10,7 @@ from crewlet_tui.console.history import evidence
 from crewlet_tui.console.look import badge, glyph, spread
 from crewlet_tui.console.widgets.flow import Part
 from crewlet_tui.wording import GLYPHS, counted, duration, ending, headline, joined, one_line
+from engine.runs import candidates
 from store.money import dollars
 from store.records import Approval, Artifact, Check, Stage, Turn
 from store.reports import RunDetail, Spend
@@ -28,6 +29,7 @@ class Entry:
     right: str = ""
     stage: Stage | None = None
     record: Record | None = None
+    attempt: int = 0
 
 
 def draw(entry: Entry, width: int) -> Content:
@@ -89,7 +91,7 @@ def _stage(detail: RunDetail, stage: Stage) -> Iterator[Entry]:
     seconds = stage.ended_at and stage.ended_at - stage.started_at
     right = _figures(seconds, detail.spend_of(stage)) if turns else ""
     yield Entry(f"stage {stage.id}", left, f"Stage {stage.name}", parts, right, stage, stage)
-    steps = [(t.created_at, _turn(t, stage, detail.spend_by_turn[t.id])) for t in turns]
+    steps = [(t.created_at, _turn(t, stage, detail)) for t in turns]
     steps += [(check.started_at, _check(check, stage)) for check in detail.checks_of(stage)]
     yield from (entry for _, entry in sorted(steps, key=lambda step: step[0]))
     if main:
@@ -101,18 +103,21 @@ def _stage(detail: RunDetail, stage: Stage) -> Iterator[Entry]:
         yield Entry(f"files {stage.id}", left, f"Files of {stage.name}", [listing], "", stage, files[0])
 
 
-def _turn(turn: Turn, stage: Stage, spend: Spend) -> Entry:
-    name = f"@{turn.seat} {turn.title}"
-    state = f"{turn.status} · " * (turn.status != "done")
-    aside = (state + (turn.error or turn.summary)).removesuffix(" · ")
+def _turn(turn: Turn, stage: Stage, detail: RunDetail) -> Entry:
+    name, spend = f"@{turn.seat} {turn.title}", detail.spend_by_turn[turn.id]
+    attempt = next((one for one in detail.run.candidates if one["turn"] == turn.id), None)
+    standing = candidates.describe(attempt) if attempt else ""
+    aside = joined(standing, turn.status != "done" and turn.status, turn.error or turn.summary)
     left = Content.assemble("  ", glyph(turn.status), one_line(name), _aside(aside))
     parts = [
         Part(f"{turn.status} · {counted(spend.calls, 'model call')} · {spend.text}", tone="muted"),
+        Part(standing and f"{standing}. Press d for this attempt's diff.", tone="bold"),
         Part(turn.error, tone="error"),
         Part(turn.summary, "markdown"),
         Part(turn.artifact * (turn.artifact != turn.summary), "markdown"),
     ]
-    return Entry(f"turn {turn.id}", left, name, parts, _figures(turn.worked_seconds, spend), stage, turn)
+    right = _figures(turn.worked_seconds, spend)
+    return Entry(f"turn {turn.id}", left, name, parts, right, stage, turn, attempt["number"] if attempt else 0)
 
 
 def _check(check: Check, stage: Stage | None) -> Entry:

@@ -189,7 +189,8 @@ class RunsPage(LivePage):
         return spread(left, Content.styled(right, "$muted"), width)
 
     def go(self, place: str) -> None:
-        places.go(self.app, place, self.selected.id)
+        attempt = [str(self.entry.attempt)] if place == "diff" and self.entry and self.entry.attempt else []
+        places.go(self.app, place, self.selected.id, *attempt)
 
     def action_back(self) -> None:
         if self.runs.has_focus:

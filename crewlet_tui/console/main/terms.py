@@ -21,7 +21,7 @@ from engine.runs.drafting import Preview
 from engine.runs.options import Options
 from store.money import dollars, nanos
 
-ROWS = ("Pipeline", "Cast", "Budget", "Verify", "Shared paths", "Network", "Stop for me")
+ROWS = ("Pipeline", "Cast", "Attempts", "Budget", "Verify", "Shared paths", "Network", "Stop for me")
 _LABEL = 15
 
 
@@ -73,6 +73,8 @@ class Terms(Widget, can_focus=True):
             return {"pipeline": _after(choices, own.pipeline, by), "until": ""}
         if row == "Cast":
             return await self._pick_builders()
+        if row == "Attempts":
+            return {"attempts": _after([0, 2, 3, 4], own.attempts, by)}
         if row == "Network":
             return {"network": not (shown.network if own.network is None else own.network)}
         if row == "Stop for me":
@@ -140,6 +142,7 @@ class Terms(Widget, can_focus=True):
         return [
             _noted(chosen.pipeline or "", about or ""),
             Content.styled(" › ", "$muted").join(cast),
+            _noted(str(chosen.attempts or 1), "side by side; the evidence picks one" if chosen.attempts > 1 else ""),
             _noted(dollars(nanos(chosen.budget or 0)), asks),
             _noted(chosen.verify or "none", "" if chosen.verify else "the crew may choose one"),
             _noted(", ".join(chosen.share or ()) or "none", ""),

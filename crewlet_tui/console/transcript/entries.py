@@ -25,6 +25,7 @@ _FIGURES = 19
 _ENDINGS = {
     "exhausted": "It used all its rounds without submitting.",
     "declined": "It stopped without submitting.",
+    "restarted": "The engine starts again, in a way that suits this model.",
     "repeating": "It kept repeating one call, so the engine ended it.",
 }
 

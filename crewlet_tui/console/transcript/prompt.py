@@ -93,4 +93,6 @@ class PromptPage(Page):
         ]
         if tools := phase.size.get("tool_bytes"):
             view.remark = f"The definitions of its tools took {counted(tools, 'more byte')}."
+        if phase.continues:
+            view.remark += f" It goes on with the conversation of turn {phase.continues.partition('.')[0]}."
         view.go_to("0.0")

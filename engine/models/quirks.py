@@ -1,0 +1,87 @@
+"""What the engine finds out about a model by using it: whether it calls tools, and its true window."""
+
+import re
+from dataclasses import replace
+
+from engine.core.events import Bus, Notice
+from engine.models.catalogue import Model
+from engine.models.families import vendor_id
+from engine.models.messages import Request
+from store.database import Store
+from store.records import Setting
+
+LEAST_WINDOW = 2_000  # a smaller count is a server that does not count, and no window
+LEAST_WINDOW_FOR_TOOLS = 6_000  # their definitions alone take a third of this
+TRUSTED_AFTER = 10  # replies that called a tool
+_PIECE = re.compile(r"[^\W\d]+|\d+|[^\w\s]+")  # no tokenizer joins much more than this into a token
+_NO_TOOLS = re.compile(r"not support (tool|function)|tool.{0,40}(not supported|requires? .{0,3}--)", re.I)
+
+
+class Quirks:
+    def __init__(self, store: Store, bus: Bus) -> None:
+        self._store = store
+        self._bus = bus
+        # Not stored, since the remedy is to restart the server with a larger window.
+        self._windows: dict[tuple[str, str], int] = {}
+
+    def adjusted(self, model: Model) -> Model:
+        window = self._windows.get((model.base_url, model.id))
+        if window is None:
+            return model
+        return replace(model, window=window, max_output=min(model.max_output, window // 4))
+
+    def narrow(self, model: Model, counted: int) -> str:
+        """Take note that the server read only `counted` tokens of a longer prompt. Returns the reason."""
+        self._windows[model.base_url, model.id] = counted
+        reason = (
+            f"The server of {model.id} cut a longer prompt to {counted:,} tokens, so that is taken as its window"
+            f" in place of {model.window:,}. Give the server a larger one (Ollama: OLLAMA_CONTEXT_LENGTH)."
+        )
+        self._bus.publish(Notice(reason, "warning"))
+        return reason
+
+    async def needs_text(self, model: Model) -> bool:
+        if model.provider.tool_calls != "auto" or model.type == "cli-agent":
+            return model.provider.tool_calls == "text"
+        narrowed = self._windows.get((model.base_url, model.id), LEAST_WINDOW_FOR_TOOLS)
+        return narrowed < LEAST_WINDOW_FOR_TOOLS or (
+            _unfamiliar(model) and await self._store.get(Setting, _key(model)) is not None
+        )
+
+    async def may_need_text(self, model: Model) -> bool:
+        """Whether a reply with no call would mean that the model cannot call tools, and not just a slip."""
+        if model.provider.tool_calls != "auto" or not _unfamiliar(model):
+            return False
+        sql = "SELECT 1 FROM rounds WHERE model = ? AND stop = 'tool_use' LIMIT 1 OFFSET ?"
+        return not await self._store.rows(sql, model.id, TRUSTED_AFTER - 1)
+
+    async def use_text(self, model: Model) -> None:
+        await self._store.save(Setting(id=_key(model), value={}))
+        self._bus.publish(
+            Notice(
+                f"{model.id} does not call tools, so it gets the text protocol from now on."
+                f" `tool_calls: native` on {model.key} turns that off."
+            )
+        )
+
+
+def refuses_tools(error: str) -> bool:
+    return bool(_NO_TOOLS.search(error))
+
+
+def was_cut(model: Model, request: Request, counted: int) -> bool:
+    """Whether the server counted far fewer tokens than the request can possibly hold."""
+    if not _unfamiliar(model) or not LEAST_WINDOW <= counted < model.window:
+        return False
+    texts = [request.system, *(message.text for message in request.messages)]
+    # The first test is free, and spares nearly every round the second.
+    return sum(map(len, texts)) > 5 * counted and sum(len(_PIECE.findall(t)) for t in texts) > 1.3 * counted
+
+
+def _unfamiliar(model: Model) -> bool:
+    """Claude and GPT models call tools, and their vendors refuse a prompt that is too long."""
+    return (model.type == "openai-compatible" or model.free) and not vendor_id(model.id)
+
+
+def _key(model: Model) -> str:
+    return f"text_protocol/{model.key}/{model.id}"

@@ -1,0 +1,37 @@
+"""A run's outcome, which the engine writes from the record."""
+
+from engine.runs import candidates, commands, context
+from engine.runs.active import ActiveRun
+from engine.turn.prompt import bullets
+from store.records import Artifact, Check, Stage
+
+
+async def outcome(run: ActiveRun) -> str:
+    """What stands against the work comes first, then the crew's account, then what the engine itself saw."""
+    record = run.record
+    found = await run.store.find(Artifact, "run_id = ? AND path = ''", record.id)
+    texts = {artifact.stage_id: artifact.body for artifact in found}
+    done = [stage for stage in run.stages if stage.status == "done" and stage.id in texts]
+    judged = [stage for stage in done if _judges(stage)]
+    spoken = [stage for stage in done if not _judges(stage)]
+    changes = await run.equipment.workspace.changes(record.base, record.head) if record.head != record.base else []
+    checks = await run.store.find(Check, "run_id = ?", record.id)
+    passed_over = {one["commit"] for one in record.candidates if not one["chosen"]} - {record.head, record.base}
+    ran = bullets(commands.describe(check) for check in checks if check.commit not in passed_over)
+    attempts = bullets(
+        f"Attempt {one['number']} by @{one['seat']}: {candidates.describe(one)}" for one in record.candidates
+    )
+    standing = record.objection if record.verdict == "revise" else ""
+    parts = [
+        standing and f"Not approved. {standing}",
+        texts[spoken[-1].id] if spoken else "",
+        *(texts[stage.id] for stage in judged if texts[stage.id] != standing),
+        f"Files changed:\n\n{context.listing(changes)}" if changes else "",
+        attempts and f"Attempts:\n\n{attempts}",
+        ran and f"Commands that the engine ran:\n\n{ran}",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _judges(stage: Stage) -> bool:
+    return stage.mode == "review-loop" or stage.kind in ("review", "test")

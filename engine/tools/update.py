@@ -1,0 +1,59 @@
+"""`update_file`: a code block from the text protocol, merged into its file so that nothing left out is lost."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import PurePath
+
+from engine.code import rewrite
+from engine.tools.files import LARGEST_EDIT, change_file
+from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
+from engine.workspace.clone import Clone
+from engine.workspace.paths import PathRefused, confine
+
+
+class Block(Arguments):
+    path: str
+    content: str
+
+
+def update_tool(shown: Callable[[], Awaitable[list[str]]]) -> Tool:
+    """`shown` gives the files that the model has seen: small models often leave out a path, or invent one."""
+
+    async def update_file(context: Context, block: Block) -> Output:
+        """Merge a code block into a file."""
+        path = await asyncio.to_thread(_home, await context.clone(), block, await shown())
+        if not path:
+            return Output("A code block was ignored: it names no file, and matches none.")
+
+        def change(before: bytes | None) -> tuple[bytes, str]:
+            if before is None:
+                return block.content.encode(), f"Created {path}."
+            try:
+                merged = rewrite.merge(path, before.decode(errors="surrogateescape"), block.content)
+            except ValueError as error:
+                raise ToolError(str(error)) from None
+            after = merged.text.encode(errors="surrogateescape")
+            if after == before:
+                return after, f"That code is the same as what {path} already has."
+            names = {"Replaced": merged.replaced, "Added": merged.added, "Ignored": merged.ignored}
+            told = (f" {verb}: {', '.join(listed)}." for verb, listed in names.items() if listed)
+            return after, f"Updated {path}.{''.join(told)}{' The rest is kept.' if merged.kept else ''}"
+
+        return await change_file(context, path, change)
+
+    return tool(update_file, "write", text_only=True)
+
+
+def _home(clone: Clone, block: Block, shown: list[str]) -> str:
+    files = {}
+    for path in dict.fromkeys([*shown, block.path]):
+        with suppress(OSError, PathRefused, ValueError), confine(clone, path).open() as file:
+            files[path] = file.read(LARGEST_EDIT).decode(errors="replace")
+    by_content = rewrite.home(block.content, files)
+    if block.path in files:
+        # "As test_a.py shows:" before a block is no path for it.
+        fits = rewrite.home(block.content, {block.path: files[block.path]})
+        return block.path if fits or not by_content or not PurePath(block.path).name.count("test") else by_content
+    alike = [path for path in files if block.path and PurePath(path).name == PurePath(block.path).name]
+    return by_content or (alike[0] if len(alike) == 1 else block.path)
