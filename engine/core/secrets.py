@@ -33,11 +33,11 @@ class Secrets:
     def found_in(self, text: str) -> bool:
         return any(value in text for value in self._values)
 
-    def clean(self, text: str) -> str:
+    def clean(self, text: str, *, keep_lines: bool = False) -> str:
         """Text fit to store, show or send: secrets masked, and no lone surrogate to break UTF-8."""
         if not text.isascii():
             text = text.encode(errors="replace").decode()
         if len(text) >= _SHORTEST:
             for value in self._values:
-                text = text.replace(value, MASK)
+                text = text.replace(value, MASK + "\n" * value.count("\n") if keep_lines else MASK)
         return text

@@ -1,6 +1,16 @@
-"""Checking the length of a text, and showing its start."""
+"""Checking the length of a text, showing its start, and making terminal output plain."""
+
+import re
 
 from engine.core.errors import Misuse
+
+_ESCAPE = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor movement
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and other strings
+    r"|\x1b[ -/]*[0-~]?"
+    r"|[\x00\x07\x0e\x0f]"
+)
+_TO_FIRST_COLUMN = re.compile(r"\x1b\[[01]?G")
 
 
 def bounded(text: str, what: str, longest: int) -> str:
@@ -10,6 +20,12 @@ def bounded(text: str, what: str, longest: int) -> str:
     if not text.strip():
         raise Misuse(f"The {what} is empty.")
     return text.strip()
+
+
+def plain(text: str) -> str:
+    """A command's output without escape sequences, and with only the last state of a line that is redrawn."""
+    lines = _ESCAPE.sub("", _TO_FIRST_COLUMN.sub("\r", text)).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
 
 
 def gist(text: str, characters: int) -> str:

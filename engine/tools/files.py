@@ -8,18 +8,21 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Literal
 
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
+
 from engine.core.errors import Refused
 from engine.core.imports import load
 from engine.core.secrets import MASK
 from engine.tools import edits, reading
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
 from engine.workspace.paths import PathRefused, Place, confine
+from engine.workspace.search import expand_braces
 
 LARGEST_EDIT = 20_000_000  # bytes
 MOST_NAMES = 1_000
 MOST_MATCHES = 200
 _READ_ON_THE_LOOP = 64_000  # bytes; below this, a thread costs more than the read
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _CUT_WORD = re.compile(r"[!-~]{0,200}…$")
 _one_change_at_a_time = threading.Lock()  # workers share a clone, and two edits of a file must both land
 
@@ -48,6 +51,7 @@ class Folder(Arguments):
 
 class Glob(Arguments):
     pattern: str
+    path: str = ""
 
 
 class Grep(Arguments):
@@ -55,6 +59,11 @@ class Grep(Arguments):
     path: str = ""
     glob: str = ""
     ignore_case: bool = False
+    context: int = Field(0, ge=0)
+    before: int | None = Field(None, ge=0)
+    after: int | None = Field(None, ge=0)
+    files_only: bool = False
+    limit: SkipJsonSchema[int] = Field(0, ge=0)  # honoured, but not worth its tokens in every conversation
 
 
 class Todo(Arguments):
@@ -67,7 +76,9 @@ class Todos(Arguments):
 
 
 async def read_file(context: Context, arguments: Read) -> Output:
-    """Read a text file or an image. Paths are relative to the workspace. Lines count from 1."""
+    """Read a text file or an image. Paths are relative to the workspace. Each line follows its number."""
+    if (arguments.start_line or 0) < 0:
+        raise ToolError("start_line counts from 1. For the end of a file, use tail in run_shell.")
     last = arguments.end_line or 0
     lines = max(arguments.start_line or 1, 1), last if last > 0 else None
     async with _place(context, arguments.path) as place:
@@ -97,8 +108,10 @@ async def edit_file(context: Context, arguments: Edit) -> Output:
     def change(before: bytes | None) -> tuple[bytes, str]:
         if before is None:
             raise FileNotFoundError
-        after, count = edits.replace(before, arguments.old, arguments.new, everywhere=arguments.replace_all)
-        return after, f"Edited {arguments.path}" + (f" in {count} places." if count > 1 else ".")
+        after, account = edits.replace(
+            before, arguments.old, arguments.new, everywhere=arguments.replace_all, secrets=context.secrets
+        )
+        return after, f"Edited {arguments.path}{account}"
 
     async with _place(context, arguments.path, write=True) as place:
         return await asyncio.to_thread(_rewrite, place, change)
@@ -118,16 +131,23 @@ async def list_dir(context: Context, arguments: Folder) -> str:
 async def glob(context: Context, arguments: Glob) -> str:
     """Find files by a pattern such as *.py or src/**/test_*. Skips ignored files."""
     pattern = arguments.pattern
-    async with _place(context, re.split(r"[^/]*[*?[{]", pattern)[0]):
+    async with _place(context, arguments.path) as folder:
+        folder.root.joinpath(*folder.parts).lstat()  # a wrong path is an error, not an empty result
+    async with _place(context, os.path.join(arguments.path, re.split(r"[^/]*[*?[{]", pattern)[0])):
         clone = await context.clone()
-        patterns = _spelled_out(re.sub(rf"^(\.|{re.escape(str(clone.path))})/", "/", pattern))
+        inside = f"{folder.name}/" if folder.parts else ""
+        root = re.escape(f"{clone.path}/{inside}")
+        patterns = expand_braces(re.sub(rf"^(\./|{root})", "/", pattern))
         spec = (await load("pathspec")).PathSpec.from_lines("gitignore", patterns)
-        files = await clone.files()
-    return await asyncio.to_thread(lambda: _listing(list(spec.match_files(files)))) or "No files match."
+        files = [name.removeprefix(inside) for name in await clone.files() if name.startswith(inside)]
+    found = await asyncio.to_thread(lambda: _listing([inside + name for name in spec.match_files(files)]))
+    return found or "No files match."
 
 
 async def grep(context: Context, arguments: Grep) -> str:
     """Search files by regular expression. Gives path:line:text. Skips ignored files."""
+    most = min(arguments.limit or MOST_MATCHES, MOST_MATCHES)
+    before, after = (arguments.context if n is None else n for n in (arguments.before, arguments.after))
     async with _place(context, arguments.path) as place:
         clone = await context.clone()
         if place.root != clone.path:
@@ -138,12 +158,15 @@ async def grep(context: Context, arguments: Grep) -> str:
             path=place.name,
             glob=arguments.glob,
             ignore_case=arguments.ignore_case,
-            limit=MOST_MATCHES + 1,
+            before=min(before, most // 2),  # or the match itself would be past the limit
+            after=min(after, most),
+            files_only=arguments.files_only,
+            limit=most + 1,
         )
-    more = ["[There are more matches. Narrow the search.]"] if len(found) > MOST_MATCHES else []
+    more = ["[There are more matches. Narrow the search.]"] if len(found) > most else []
     # Where a long line was cut, what is left of a secret would not be masked.
     lines = [_CUT_WORD.sub("…", context.secrets.clean(line)) if line[-1] == "…" else line for line in found]
-    return "\n".join([*lines[:MOST_MATCHES], *more]) or "No matches."
+    return "\n".join([*lines[:most], *more]) or "No matches."
 
 
 async def todo_write(context: Context, arguments: Todos) -> str:
@@ -183,16 +206,6 @@ def _rewrite(place: Place, change: Callable[[bytes | None], tuple[bytes, str]]) 
             )
         place.write(after)
     return Output(summary, diff=edits.unified_diff(place.name, before, after))
-
-
-def _spelled_out(pattern: str) -> list[str]:
-    """`*.{js,ts}` as `*.js` and `*.ts`."""
-    if not (braces := _BRACES.search(pattern)):
-        return [pattern]
-    rest = _spelled_out(pattern[braces.end() :])
-    return [pattern[: braces.start()] + one + end for one in braces[1].split(",") for end in rest][
-        :MOST_NAMES
-    ]
 
 
 def _listing(names: list[str]) -> str:

@@ -6,8 +6,14 @@ from engine.core.secrets import Secrets
 from engine.tools import images
 from engine.tools.tool import Output, ToolError
 
-PAGE_BYTES = 31_000  # leaves room, within the result's limit, to say how to go on
+PAGE_BYTES = 31_000  # with its numbers; leaves room, within the result's limit, to say how to go on
 _OVERLAP = 4_000  # read past a cut in a long line, so that a secret across it is still masked
+
+
+def numbered(text: str, first: int = 1) -> str:
+    """Each line after its number and a tab. Mask secrets first: one of several lines is not found later."""
+    lines = text.removesuffix("\n").split("\n") if text else []
+    return "\n".join(f"{number}\t" + line.removesuffix("\r") for number, line in enumerate(lines, first))
 
 
 def read(file: BinaryIO, name: str, size: int, lines: tuple[int, int | None], secrets: Secrets) -> Output:
@@ -34,19 +40,19 @@ def _page(file: BinaryIO, size: int, first: int, last: int | None, secrets: Secr
         raise ToolError(f"start_line {first} is past the end: the last line is {count}.")
     if last is not None and data.count(b"\n") > last - first:
         data = data[: -len(data.split(b"\n", last - first + 1)[-1]) or None]
-    if len(data) <= PAGE_BYTES:
-        return _text(data)
-    whole = data[: data.rfind(b"\n", 0, PAGE_BYTES) + 1]
-    if not whole:
-        beginning = secrets.clean(_text(data))[:-_OVERLAP]
-        return (
-            f"{beginning}\n[Line {first} is cut here. Use run_shell for its rest, or start_line={first + 1}.]"
-        )
-    following = first + whole.count(b"\n")
-    left = size - start - len(whole)
-    return (
-        f"{_text(whole)}[Lines {first}-{following - 1}; {left:,} bytes follow. Use start_line={following}.]"
-    )
+    text = secrets.clean(_text(data), keep_lines=True)
+    page = numbered(text, first)
+    if len(data) <= PAGE_BYTES and len(page) <= PAGE_BYTES:
+        return page
+    count = min(page.count("\n", 0, PAGE_BYTES), data.count(b"\n", 0, PAGE_BYTES))
+    if not count:
+        beginning = numbered(text[:-_OVERLAP] if len(data) > PAGE_BYTES else text, first).partition("\n")[0]
+        advice = f"Use run_shell for its rest, or start_line={first + 1}."
+        return f"{beginning[:PAGE_BYTES]}\n[Line {first} is cut here. {advice}]"
+    following = first + count
+    left = size - start - len(data) + len(data.split(b"\n", count)[-1])
+    more = f"[Lines {first}-{following - 1}; {left:,} bytes follow. Use start_line={following}.]"
+    return "\n".join([*page.split("\n")[:count], more])
 
 
 def _text(data: bytes) -> str:

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from engine.core.halt import Halt
 from engine.core.needs import Ask
 from engine.core.secrets import Secrets
 from engine.models.messages import Json, ToolSpec
 from engine.org.chart import Org, Seat
+from engine.tools.arguments import Arguments as Arguments
 from store.records import Phase, ToolCall, Turn
 from store.table import Record
 
@@ -58,12 +59,6 @@ class Context:
     clone: "Callable[[], Awaitable[Clone]]"  # the turn's private copy of the workspace, made on first use
 
 
-class Arguments(BaseModel):
-    """A built-in tool's arguments."""
-
-    model_config = ConfigDict(defer_build=True, coerce_numbers_to_str=True)
-
-
 @dataclass(frozen=True, eq=False)
 class Tool:
     name: str
@@ -87,11 +82,15 @@ class Tool:
         if isinstance(self.parameters, dict):
             return arguments
         try:
-            # Models often send null for an argument that they mean to leave out.
-            return self.parameters.model_validate({k: v for k, v in arguments.items() if v is not None})
+            return self.parameters.model_validate(arguments)
         except ValidationError as error:
-            problems = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            problems = "; ".join(_problem(each["loc"], each["msg"]) for each in error.errors())
             raise ToolError(f"Invalid arguments for {self.name}. {problems}") from None
+
+
+def _problem(where: Sequence[int | str], message: str) -> str:
+    message = message.removeprefix("Value error, ")
+    return f"{'.'.join(map(str, where))}: {message}" if where else message
 
 
 A = TypeVar("A", bound=Arguments)

@@ -1,6 +1,7 @@
 """Tool calls written out for a model that did not make them, or no longer remembers them.
 
-Structure is kept whole. A payload is never cut: it is condensed, or shown by its size and digest.
+Structure is kept whole. A long value is condensed, or shown by its head and tail. Only text that was
+written to a file is shown by its size alone.
 """
 
 import hashlib
@@ -8,9 +9,12 @@ import json
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+from engine.tools.spellings import meant
+from engine.turn.prompt import shortened
 from store.records import ToolCall
 
-LONGEST_VALUE = 200
+SHORT_VALUE = 200  # characters; always shown as it is
+LONGEST_VALUE = 2_000
 MOST_READS = 12
 Condense = Callable[[str], Awaitable[str]]  # gives "" if it cannot
 
@@ -37,16 +41,20 @@ async def render(
 
 
 async def _line(call: ToolCall, condense: Condense | None, results: bool) -> str:
-    async def payload(value: Any) -> Any:
+    wrote_a_file = call.status == "ok" and (call.name in ("write_file", "edit_file") or bool(call.diff))
+
+    async def payload(value: Any, name: str = "") -> Any:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, sort_keys=True)
-        if len(text) <= LONGEST_VALUE:
+        if len(text) <= SHORT_VALUE:
             return value
+        if wrote_a_file and meant(name, ("content", "new")):
+            return f"({len(text):,} characters, written to the file)"
         if condense and (short := await condense(text)):
             return short
-        return f"({len(text):,} characters, digest {digest(text)})"
+        return value if len(text) <= LONGEST_VALUE else shortened(text, LONGEST_VALUE)
 
     try:
-        arguments = {key: await payload(value) for key, value in json.loads(call.arguments).items()}
+        arguments = {key: await payload(value, key) for key, value in json.loads(call.arguments).items()}
     except (ValueError, AttributeError, RecursionError):
         arguments = await payload(call.arguments)
     status = {"ok": "success", "interrupted": "interrupted, outcome unknown"}.get(call.status, call.status)
@@ -54,7 +62,7 @@ async def _line(call: ToolCall, condense: Condense | None, results: bool) -> str
     if call.effect == "read" and call.status == "ok":
         return line + " (read)"
     if results:
-        return f"{line}, ending: {json.dumps(call.result[-LONGEST_VALUE:], ensure_ascii=False)}"
+        return f"{line}, ending: {json.dumps(call.result[-SHORT_VALUE:], ensure_ascii=False)}"
     return line if call.status == "ok" else f"{line}: {await payload(call.result)}"
 
 

@@ -6,24 +6,21 @@ work tree through the private repository and an index of `base` that lies beside
 
 import asyncio
 import os
-import re
 import shutil
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from engine.workspace import ignores
 from engine.workspace.disk import outside, temporary, to_the_end
-from engine.workspace.git import Git, GitError, GitTimeout
+from engine.workspace.git import Git
 from engine.workspace.repository import Entry, Repository, drop_entries, set_entries
+from engine.workspace.search import Search
 from engine.workspace.staging import stage, survey, touched
 
-GREP_SECONDS = 20
-_GREP_BYTES = 8_000_000
-_LONGEST_LINE = 500
-_MATCH = re.compile(rb"([^\0]+)\0(\d+)\0([^\n]*)\n?")
 _PLACEHOLDER = Entry(0o100644, "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391")
 
 
@@ -63,18 +60,10 @@ class Clone:
         async with self._staged("--info-only") as git:
             return await git.names("ls-files")
 
-    async def grep(
-        self, pattern: str, *, path: str = "", glob: str = "", ignore_case: bool = False, limit: int = 200
-    ) -> list[str]:
-        """Lines as "path:line:text". A glob with no slash matches file names at any depth."""
-        if "\0" in pattern + path + glob:
-            raise ValueError("A search cannot hold a NUL character.")
-        options = ["-znI", f"--max-count={limit}", *(["-i"] if ignore_case else []), "-e", pattern]
-        options += ["--", *_pathspecs(self.path, path, glob)]
+    async def grep(self, pattern: str, **options: Any) -> list[str]:
+        """The options are the fields of Search."""
         async with self._staged("--info-only") as git:
-            output = await _search(git.using(LC_ALL="C.UTF-8"), options)
-        found = zip(range(limit), _MATCH.finditer(output), strict=False)
-        return [_shown(*match.groups()) for _, match in found]
+            return await Search(pattern, **options).run(git, self.path)
 
     @asynccontextmanager
     async def view(self) -> AsyncIterator[Git]:
@@ -114,41 +103,3 @@ class Clone:
             new.files.update(found.files)
             await stage(git, new, *options)
             yield git
-
-
-def _pathspecs(root: Path, path: str, glob: str) -> list[str]:
-    path = os.path.relpath(root / path, root)
-    if path.split("/")[0] == "..":
-        raise ValueError("The path is outside the workspace.")
-    if not glob or (root / path).is_file():
-        return [f":(literal){path}"]
-    folder = ignores.escaped(path)
-    return [f":(glob){folder}/{one if '/' in one else f'**/{one}'}" for one in _alternatives(glob)]
-
-
-def _alternatives(glob: str) -> list[str]:
-    """`*.{js,ts}` as two globs, since git knows no braces."""
-    globs = [glob]
-    while braces := re.search(r"\{([^{}]*)\}", globs[0]):
-        first = globs.pop(0)
-        globs += [first[: braces.start()] + one + first[braces.end() :] for one in braces[1].split(",")]
-        if len(globs) > 256:
-            raise ValueError("The glob has too many alternatives.")
-    return globs
-
-
-async def _search(git: Git, options: list[str], syntax: str = "-P") -> bytes:
-    try:
-        return await git.run("grep", syntax, *options, ok=(0, 1), seconds=GREP_SECONDS, most=_GREP_BYTES)
-    except GitTimeout:
-        raise ValueError(f"The search took more than {GREP_SECONDS} seconds. Narrow it.") from None
-    except GitError as error:
-        if syntax == "-P" and "USE_LIBPCRE" in str(error):
-            return await _search(git, options, "-E")
-        raise ValueError(str(error)) from None
-
-
-def _shown(path: bytes, number: bytes, line: bytes) -> str:
-    text = line.decode(errors="replace").removesuffix("\r")
-    cut = text if len(text) <= _LONGEST_LINE else f"{text[:_LONGEST_LINE]}…"
-    return f"{os.fsdecode(path)}:{number.decode()}:{cut}"

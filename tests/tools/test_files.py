@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from engine.core.secrets import MASK
-from engine.tools import files, images, web
+from engine.tools import files, images, reading, web
 from engine.tools.shell import shell_tool
 from engine.tools.tool import ToolError
 from engine.workspace.paths import confine
@@ -31,17 +31,20 @@ async def refusal(box, name, **arguments):
 
 
 async def test_reading_a_file_or_some_of_its_lines(box):
-    assert await box.text("read_file", path="a.txt") == "one\ntwo\nthree\n"
-    assert await box.text("read_file", path=f"{box.clone.path}/a.txt", start_line=2, end_line=2) == "two\n"
-    assert await box.text("read_file", path="src/../a.txt", start_line=3, end_line=99) == "three\n"
-    assert await box.text("read_file", path="a.txt", start_line=0, end_line=3) == "one\ntwo\nthree\n"
+    assert await box.text("read_file", path="a.txt") == "1\tone\n2\ttwo\n3\tthree"
+    assert await box.text("read_file", path=f"{box.clone.path}/a.txt", start_line=2, end_line=2) == "2\ttwo"
+    assert await box.text("read_file", path="src/../a.txt", start_line=3, end_line=99) == "3\tthree"
+    assert await box.text("read_file", path="a.txt", start_line=0, end_line=2) == "1\tone\n2\ttwo"
+    assert await box.text("read_file", file_path="a.txt", offset=2, limit=1) == "2\ttwo"
+    assert "tail" in await refusal(box, "read_file", path="a.txt", offset=-2)
     assert "last line is 3" in await refusal(box, "read_file", path="a.txt", start_line=4)
     assert "comes before" in await refusal(box, "read_file", path="a.txt", start_line=3, end_line=2)
-    assert await box.text("read_file", path=".venv/lib/dep.py") == "dep\n"
+    assert await box.text("read_file", path=".venv/lib/dep.py") == "1\tdep"
 
 
-async def test_following_the_pages_of_a_long_file_gives_all_of_it(box):
-    whole = "".join(f"línea {number} 日本\n" for number in range(70_000))
+@pytest.mark.parametrize("line", ["línea {} 日本\n", "\n"])
+async def test_following_the_pages_of_a_long_file_gives_all_of_it(box, line):
+    whole = "".join(map(line.format, range(70_000)))
     write(box.clone.path, {"long": whole})
     pages, start = [], 1
     while start:
@@ -50,7 +53,7 @@ async def test_following_the_pages_of_a_long_file_gives_all_of_it(box):
         more = re.search(r"\[Lines .* start_line=(\d+)\.\]$", text)
         pages.append(text[: more.start()] if more else text)
         start = more and int(more[1])
-    assert "".join(pages) == whole
+    assert "".join(pages) == reading.numbered(whole)
 
 
 async def test_a_cut_line_shows_no_part_of_a_secret(box):
@@ -86,8 +89,10 @@ async def test_no_tool_leaves_the_clone(box, root):
     write(box.clone.path, {"out": f"-> {root}", "leak": f"-> {root}/a.txt", "dangling": f"-> {root}/new"})
     before = picture(root)
     for path in ["../x", "src/../../x", f"{root}/a.txt", "out/a.txt", "leak", "dangling"]:
-        for name in ("read_file", "write_file", "edit_file", "list_dir", "grep"):
-            reason = await refusal(box, name, path=path, content="x", old="one", new="x", pattern="one")
+        calls = {"read_file": {}, "list_dir": {}, "write_file": {"content": "x"}, "glob": {"pattern": "*"}}
+        calls |= {"edit_file": {"old": "one", "new": "x"}, "grep": {"pattern": "one"}}
+        for name, more in calls.items():
+            reason = await refusal(box, name, path=path, **more)
             assert "outside" in reason and "Use" in reason
     assert "outside" in await refusal(box, "glob", pattern="../*")
     assert "outside" in await refusal(box, "read_file", path=".venv/out")
@@ -178,6 +183,37 @@ async def test_listing_and_searching(box):
     )
 
 
+async def test_glob_in_a_folder(box):
+    assert await box.text("glob", pattern="*", path="src/ui") == "src/ui/v.ts"
+    assert await box.text("glob", pattern="ui/*.{ts,{js,py}}", path="src") == "src/ui/v.ts"
+    assert "does not exist" in await refusal(box, "glob", pattern="*", path="lib")
+    for name, pattern in [("glob", "pattern"), ("grep", "glob")]:
+        assert "too many" in await refusal(box, name, **{"pattern": "x", pattern: "{a,b}" * 40})
+
+
+async def test_grep_with_context_or_files_only(box):
+    write(box.clone.path, {"n": "a\nhit\nb\nc\nd\nhit\n", "o": "hit\n--\n"})
+
+    async def found(**more):
+        return (await box.text("grep", pattern="hit", **more)).split("\n")
+
+    assert await found(**{"-A": 1}) == ["n:2:hit", "n-3-b", "--", "n:6:hit", "--", "o:1:hit", "o-2---"]
+    assert await found(path="n", before=1) == ["n-1-a", "n:2:hit", "--", "n-5-d", "n:6:hit"]
+    assert await found(path="n", context=1) == ["n-1-a", "n:2:hit", "n-3-b", "--", "n-5-d", "n:6:hit"]
+    assert await found(path="n", context=1, after=0) == await found(path="n", before=1)
+    assert await found(output_mode="files_with_matches", context=2) == ["n", "o"]
+    assert await found(head_limit=1) == ["n:2:hit", "[There are more matches. Narrow the search.]"]
+
+
+async def test_a_secret_of_several_lines_stays_masked_among_line_numbers(box):
+    box.context.secrets.add("BEGIN-4f9a\nMIIEvQ-77")
+    write(box.clone.path, {"pem": "top line\nBEGIN-4f9a\nMIIEvQ-77\nlast\n"})
+    assert await box.text("read_file", path="pem") == f"1\ttop line\n2\t{MASK}\n3\t\n4\tlast"
+    missed = await refusal(box, "edit_file", path="pem", old="top lines", new="x")
+    edited = await box.text("edit_file", path="pem", old="top", new="first")
+    assert MASK in missed and MASK in edited and "4f9a" not in missed + edited
+
+
 async def test_the_todo_list_is_its_own_result(box):
     todos = [{"content": "Read", "status": "completed"}, {"content": "Fix"}]
     assert await box.text("todo_write", todos=todos) == "[x] Read\n[ ] Fix"
@@ -185,4 +221,4 @@ async def test_the_todo_list_is_its_own_result(box):
 
 def test_the_schemas_stay_small(plain):
     specs = [tool.spec for tool in (*files.TOOLS, *web.TOOLS, shell_tool(plain))]
-    assert len(json.dumps([[spec.name, spec.description, spec.schema] for spec in specs])) < 2_800
+    assert len(json.dumps([[spec.name, spec.description, spec.schema] for spec in specs])) < 3_100

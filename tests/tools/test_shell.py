@@ -1,6 +1,9 @@
 import pytest
 
+from engine.core.text import plain as plain_text
 from engine.tools.shell import approval, like, shell_tool
+from engine.tools.tool import ToolError
+from tests.support.folders import write
 from tests.support.toolbox import Toolbox, org_with
 
 
@@ -38,6 +41,41 @@ def test_anything_else_is_like_only_itself(command):
 def test_a_yes_without_network_does_not_cover_one_with():
     with_network = like("npm test", network=True)
     assert with_network not in (like("npm test"), like(with_network))
+
+
+def test_a_yes_holds_in_one_folder():
+    inside = like("npm run lint -- --fix", folder="web")
+    assert inside == like("npm run lint", folder="web")
+    others = [like("npm run lint", folder=other) for other in ("", "api", "web: npm run lint")]
+    assert inside not in [*others, like(inside), like("cd web && npm run lint")]
+
+
+async def test_a_command_runs_in_its_workdir_and_never_outside_the_clone(sandbox, workspace, tmp_path):
+    clone = await workspace.clone("1/ben", await workspace.snapshot())
+    write(clone.path, {"-it's $x/here": "\x1b[31m1%\r\x1b[Kfound\x1b[0m\n", "out": f"-> {tmp_path}"})
+    box = Toolbox(org_with(tmp_path, "shell: ask"), clone, [shell_tool(sandbox)])
+    assert await box.text("run_shell", cmd=["cat", "here"], cwd="-it's $x") == "found\n[exit status 0]"
+    assert "-it" in (await box.ask("run_shell", command="ls", workdir="-it's $x")).subject
+    at_root = await box.ask("run_shell", command="ls", workdir=str(clone.path))
+    assert at_root == await box.ask("run_shell", command="ls")
+    for workdir in ["..", "out", str(tmp_path), "missing", "-it's $x/here"]:
+        for step in (box.ask, box.call):
+            with pytest.raises(ToolError, match="Not run"):
+                await step("run_shell", command="true", workdir=workdir)
+
+
+@pytest.mark.parametrize(
+    ("printed", "read"),
+    [
+        ("\x1b[1;32mok\x1b(B\x1b[m\r\n\tnext\n", "ok\n\tnext\n"),
+        ("10%\r50%\r100%\r\ndone\r", "100%\ndone"),
+        ("wait\x1b[2K\x1b[1Gready", "ready"),
+        ("\x1b]8;;file:a\x1b\\link\x1b]8;;\x07", "link"),
+        ("\x1b]never closed\nerror\x1b", "never closed\nerror"),
+    ],
+)
+def test_output_is_made_plain(printed, read):
+    assert plain_text(printed) == read
 
 
 async def kinds(tmp_path, sandbox, policy):

@@ -49,7 +49,10 @@ async def test_the_next_iteration_is_told_what_ran_and_a_change_is_not_owed_twic
     assert second.system == first.system and second.round == 1 and second.task.startswith(first.task)
     for prompt in (second.task, asked(world, "review")[1].task):
         assert prompt.count("→ success (read)") == 12 and "2 earlier reads are not shown" in prompt
-        assert "(300 characters, digest " in prompt and "xxx" not in prompt.partition("What it changed")[0]
+        assert (
+            "(300 characters, written to the file)" in prompt
+            and "xxx" not in prompt.partition("What it changed")[0]
+        )
         assert all(
             text in prompt for text in ("→ error", "Draft one.", "Name the file.", "long.txt is right.")
         )
@@ -57,9 +60,10 @@ async def test_the_next_iteration_is_told_what_ran_and_a_change_is_not_owed_twic
 
 
 @pytest.mark.parametrize(
-    "rewrite, shown", [(say("A greeting."), "(condensed) A greeting."), (http_error(400), "digest")]
+    "rewrite, shown",
+    [(say("A greeting."), "(condensed) A greeting."), (http_error(400), "Hello there. " * 40)],
 )
-async def test_a_long_payload_is_condensed_once_or_shown_by_size_but_never_cut(world, rewrite, shown):
+async def test_a_long_payload_is_condensed_once_or_else_shown(world, rewrite, shown):
     org(world, mcp_servers=[mcp_server.entry(tool_prefix="submit_")], approvals={"mcp_writes": "allow"})
     post = say(call("activate_tool", name="submit_post"), call("submit_post", body="Hello there. " * 40))
     script(world, execute=[post, done("One."), done("Two.")], review=[again(), review()], condense=rewrite)
@@ -67,7 +71,7 @@ async def test_a_long_payload_is_condensed_once_or_shown_by_size_but_never_cut(w
     first, second = asked(world, "review")
     assert "Hello there. " * 40 in first.task
     for prompt in (asked(world)[-1].task, second.task):
-        assert shown in prompt and "Hello there" not in prompt
+        assert shown in prompt and "Hello there" not in prompt.replace(shown, "")
     assert len(asked(world, "condense")) == 1
 
 

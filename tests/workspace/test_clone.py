@@ -4,8 +4,7 @@ import shutil
 import pytest
 
 from engine.core.errors import Refused
-from engine.workspace import checkout
-from engine.workspace import clone as clone_module
+from engine.workspace import checkout, search
 from engine.workspace.workspace import Workspace
 from tests.support.folders import built, git, picture, repository, script, write
 
@@ -184,12 +183,12 @@ async def test_a_bad_or_endless_search_is_a_value_error(clone, monkeypatch, tmp_
     for pattern, path in [("(", ""), ("a\0", ""), ("a", "../..")]:
         with pytest.raises(ValueError):
             await clone.grep(pattern, path=path)
-    monkeypatch.setattr(clone_module, "_GREP_BYTES", 1)
+    monkeypatch.setattr(search, "_GREP_BYTES", 1)
     assert (await clone.grep("one"))[0] == "a.py:1:one"
     hang_on_grep = f'case " $* " in *" grep "*) sleep 600;; esac; exec {shutil.which("git")} "$@"'
     slow = script(tmp_path / "bin" / "git", hang_on_grep)
     monkeypatch.setenv("PATH", str(slow.parent), prepend=":")
-    monkeypatch.setattr(clone_module, "GREP_SECONDS", 0.01)
+    monkeypatch.setattr(search, "GREP_SECONDS", 0.01)
     with pytest.raises(ValueError, match="took more than"):
         await clone.grep("one")
 
