@@ -58,7 +58,9 @@ def _last_line(count: Any, given: Mapping[str, Any]) -> int:
 
 
 def _span(value: Any) -> tuple[int, int]:
-    first, last = () if isinstance(value, str) else value
+    if not isinstance(value, list):
+        raise TypeError(value)
+    first, last = value
     return int(first), int(last)
 
 

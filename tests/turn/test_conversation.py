@@ -126,7 +126,7 @@ async def test_a_fresh_conversation_keeps_task_notes_and_calls_and_resets_no_cap
     (world.workspace / "lines").write_text("the quick brown fox\n" * 900)
 
     def read(seen):
-        return say(*(call("read_file", path="lines", start_line=len(asked(world)) + n) for n in (0, 50)))
+        return say(*(call("read_file", path="lines", start_line=len(asked(world)) + n) for n in (0, 50, 99)))
 
     held = Held(say(call("glob", pattern="*.py")))
     script(world, execute=[held, read], summary=[say("Foxes so far."), http_error(400)])
