@@ -6,8 +6,8 @@ import pytest
 from engine.core.errors import Failure
 from engine.models import catalogue, router
 from engine.org.load import load
-from engine.turn.acp import agents
 from engine.tools.reading import numbered
+from engine.turn.acp import agents
 from store.records import Run, Turn
 from tests.support.vendor import call, say
 from tests.support.world import BROKEN, FIXED, agreeable, submit, until
@@ -82,7 +82,9 @@ async def test_an_agent_at_a_desk_waits_for_its_coding_job_and_is_given_the_repo
     world.vendor.script = agreeable
     asked, _ = await messaged(world)
     assert asked.summary == "It is ready." and len(await world.find(Run)) == 1
-    assert agent.seen("result")[0] == [numbered(BROKEN), True] and "Fixed the sign." in agent.seen("prompt")[2]
+    assert (
+        agent.seen("result")[0] == [numbered(BROKEN), True] and "Fixed the sign." in agent.seen("prompt")[2]
+    )
 
 
 def submitting(summary):

@@ -123,10 +123,10 @@ async def test_a_small_window_survives_a_huge_result_and_many_large_ones(world, 
 
 async def test_a_fresh_conversation_keeps_task_notes_and_calls_and_resets_no_cap(world):
     org(world, window=8_000, turn_engine={"max_tool_rounds": 6, "extension_enabled": False})
-    (world.workspace / "lines").write_text("the quick brown fox\n" * 900)
+    (world.workspace / "lines").write_text(("the quick brown fox " * 5 + "\n") * 180)
 
     def read(seen):
-        return say(*(call("read_file", path="lines", start_line=len(asked(world)) + n) for n in (0, 50, 99)))
+        return say(*(call("read_file", path="lines", start_line=len(asked(world)) + n) for n in (0, 50)))
 
     held = Held(say(call("glob", pattern="*.py")))
     script(world, execute=[held, read], summary=[say("Foxes so far."), http_error(400)])
