@@ -90,7 +90,7 @@ def _hint(text: str, old: str, secrets: Secrets) -> str:
     if not (like := closest(lines, old)):
         return "Nothing in the file is much like it. Check the path, or read the file."
     around = range(max(like.start - 1, 0), min(like.stop + 2, len(lines)))
-    return f"The closest passage is:\n{_excerpt(lines, around[:40])}"
+    return f"This is the closest passage.\n{_excerpt(lines, around[:40])}"
 
 
 def _lines(text: str, secrets: Secrets) -> list[str]:

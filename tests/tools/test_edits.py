@@ -50,7 +50,7 @@ def test_replacing_everywhere_keeps_each_line_end():
         (b"\tmax = 1\n", "    x = 1", "not found"),
         (b"x = 10\n", "x = 1 ", "not found"),
         (b"\ta\n\treturn 10\n", "    a\n    return 1", "not found"),
-        (b"if a:\n    b\nc\n", "if a:\n    b\n    c", "closest passage is:\n1\tif a:\n2\t    b\n3\tc"),
+        (b"if a:\n    b\nc\n", "if a:\n    b\n    c", "closest passage.\n1\tif a:\n2\t    b\n3\tc"),
         (b"new\n", "new  ", "Nothing changed"),
         (b"caf\xe9", "caf\ufffd", "not UTF-8"),
         (b"a", "b", "not found"),

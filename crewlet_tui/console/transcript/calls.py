@@ -49,7 +49,9 @@ def draw_call(width: int, call: ToolCall, open: bool, glyph: Span, state: Span) 
     if open:
         body = list(_unfolded(call, arguments, room))
     elif failed:
-        said = [line for line in call.result[-2_000:].splitlines() if line.strip()]
+        # A missed edit gives its reason first, and then a passage of the file.
+        reason = call.result.partition("\n")[0] if call.name == "edit_file" else call.result
+        said = [line for line in reason[-2_000:].splitlines() if line.strip()]
         body = plain("\n".join(said[-3:]), room, "error" if call.status == "error" else "stopped")[-4:]
     else:
         body = _preview(call, arguments, room)
