@@ -86,7 +86,9 @@ async def _answered(crew: "Crew", run: Run) -> bool:
 
 
 async def run(brief: str, **given: Any) -> int:
-    chosen = {name: given.pop(name) for name in ("pipeline", "verify", "attach", "until", "attempts", "model")}
+    chosen = {
+        name: given.pop(name) for name in ("pipeline", "verify", "attach", "until", "attempts", "model")
+    }
     job = Job(**given)
     options = Options(budget=job.budget, **chosen)
 

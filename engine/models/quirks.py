@@ -34,8 +34,8 @@ class Quirks:
         """Take note that the server read only `counted` tokens of a longer prompt. Returns the reason."""
         self._windows[model.base_url, model.id] = counted
         reason = (
-            f"The server of {model.id} cut a longer prompt to {counted:,} tokens, so that is taken as its window"
-            f" in place of {model.window:,}. Give the server a larger one (Ollama: OLLAMA_CONTEXT_LENGTH)."
+            f"The server of {model.id} cut a longer prompt to {counted:,} tokens, so that is taken as its"
+            f" window in place of {model.window:,}. Give the server more (in Ollama: OLLAMA_CONTEXT_LENGTH)."
         )
         self._bus.publish(Notice(reason, "warning"))
         return reason

@@ -92,7 +92,7 @@ def route(
     left: int | None,
     vision: bool = False,
     tokens: int = 0,
-    evidence: Evidence = Evidence(),  # noqa: B008
+    evidence: Evidence = Evidence(),
     chosen: str = "",
 ) -> Route:
     """`left` is the nanodollars not yet spent; `vision` and `tokens` are what the request needs.

@@ -28,6 +28,8 @@ class Reader(Protocol):
     finished: bool  # the model has stopped writing
     closed: bool  # and the server has nothing to add
 
+    def begin(self) -> None: ...
+
     def event(self, event: Json) -> None: ...
 
     def whole(self, body: Json) -> None:

@@ -88,7 +88,9 @@ class StageTurn(Assignment):
             await context.verification(self.active, self.start, text_protocol),
             *self.news,
             Section("task", "Task", self.instruction),
-            Section("guidance", "How to go about it", self.guidance(True) if text_protocol else "", headed=False),
+            Section(
+                "guidance", "How to go about it", self.guidance(True) if text_protocol else "", headed=False
+            ),
         ]
 
     def guidance(self, text_protocol: bool) -> str:
@@ -126,7 +128,9 @@ class StageTurn(Assignment):
         for workstream in submission.get("workstreams", ()) if builders else ():
             if context.handle_of(self.active.org, owner := workstream["owner"]) not in builders:
                 return f"{owner!r} does not build in this run. An owner is one of: {', '.join(builders)}."
-        wanted = "verify" in self.kind.takes and not (self.active.record.verify or self.active.record.verify_by)
+        wanted = "verify" in self.kind.takes and not (
+            self.active.record.verify or self.active.record.verify_by
+        )
         if wanted and commands.cannot_fail(submission["verify"]) and self._first_time("verify"):
             return "That `verify` passes whatever the code does. Give one that ends as the tests do, or none."
         return ""
@@ -187,10 +191,12 @@ class StageTurn(Assignment):
     async def _shown_paths(self) -> list[str]:
         """The files that the model has seen, those that the run has changed first."""
         run, workspace = self.active, self.active.equipment.workspace
-        window = self._window or (await run.equipment.turns.services.models())[self.turn.route["chain"][0]].window
+        window = (
+            self._window or (await run.equipment.turns.services.models())[self.turn.route["chain"][0]].window
+        )
         changed = await run.once(workspace.changes, run.record.base, self.start)
         gathered = await briefing.gathered(run, window)
-        return list(dict.fromkeys(one.path for one in (*changed, *gathered.excerpts)))
+        return list(dict.fromkeys([*(c.path for c in changed), *(e.path for e in gathered.excerpts)]))
 
     def _on_scratch(self, tool: Tool) -> Tool:
         async def run(context: Context, arguments: Any) -> Output | str:

@@ -35,7 +35,9 @@ class _Candidate:
 
 async def build(steps: Steps, seats: list[str], step: str, task: str) -> str:
     record = steps.run.record
-    candidates = await (_side_by_side if record.attempts > 1 else _one_after_another)(steps, seats, step, task)
+    candidates = await (_side_by_side if record.attempts > 1 else _one_after_another)(
+        steps, seats, step, task
+    )
     best = candidates[-1] if steps.crew_wanted else max(reversed(candidates), key=lambda one: one.merit)
     restore(record, best.decided)
     if len(candidates) > 1:

@@ -5,14 +5,17 @@ import platform
 import re
 import shutil
 from datetime import datetime
+from functools import partial
 from pathlib import Path, PurePath
 
 from engine.code.failures import failure_digest
 from engine.code.gather import Excerpt, Gathered, gather
+from engine.core.secrets import Secrets
 from engine.core.text import plain
 from engine.runs.active import ActiveRun
 from engine.tools.reading import numbered
 from engine.turn.prompt import Section, bullets, fill
+from engine.workspace.workspace import Workspace
 from store.records import Check
 
 MOST_GATHERED = 40_000  # bytes
@@ -28,9 +31,15 @@ def room_for_files(window: int) -> int:
 
 
 async def gathered(run: ActiveRun, window: int) -> Gathered:
-    record, clean = run.record, run.equipment.turns.services.secrets.clean
-    failure, room = await _baseline_failure(run), room_for_files(window)
-    return await run.once(gather, run.equipment.workspace, record.base, record.brief, failure, room, clean)
+    record, secrets = run.record, run.equipment.turns.services.secrets
+    asked = record.base, record.brief, await _baseline_failure(run), room_for_files(window)
+    return await run.once(_gather, run.equipment.workspace, secrets, *asked)
+
+
+async def _gather(
+    workspace: Workspace, secrets: Secrets, commit: str, brief: str, failure: str, room: int
+) -> Gathered:
+    return await gather(workspace, commit, brief, failure, room, partial(secrets.clean, keep_lines=True))
 
 
 async def sections(run: ActiveRun, window: int, text_protocol: bool) -> list[Section]:
@@ -44,7 +53,9 @@ async def sections(run: ActiveRun, window: int, text_protocol: bool) -> list[Sec
         ("baseline", f"`{run.record.verify}` failed before any change"): failure,
     }
     for n, (name, content) in enumerate(await run.attached(), 1):
-        bodies[f"attachment_{n}", f"Attached: {name}"] = content.get("text", "The image is with this message.")
+        bodies[f"attachment_{n}", f"Attached: {name}"] = content.get(
+            "text", "The image is with this message."
+        )
     return [Section(key, title, body, elastic=True, shared=True) for (key, title), body in bodies.items()]
 
 

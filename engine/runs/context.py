@@ -105,7 +105,8 @@ async def _artifacts(run: ActiveRun, stage: Stage) -> list[Section]:
     return [
         Section(
             f"artifact_{n}",
-            f"From {one.title}" + (", as the operator edited it (it overrides all else)" if one.edited else ""),
+            f"From {one.title}"
+            + (", as the operator edited it (it overrides all else)" if one.edited else ""),
             one.body if one.edited else head_and_tail(one.body, LONGEST_ARTIFACT),
             elastic=True,
         )

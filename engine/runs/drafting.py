@@ -45,7 +45,9 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
         _stage(org, spec, position, shipped=name not in org.file.pipelines)
         for position, spec in enumerate(specs, 1)
     ]
-    if options.attempts > 1 and not any(s.kind == "build" and s.mode in ("single", "parallel") for s in stages):
+    if options.attempts > 1 and not any(
+        s.kind == "build" and s.mode in ("single", "parallel") for s in stages
+    ):
         raise Refused(f"Attempts are candidates for a build, and the pipeline {name} has none.")
     until = options.until and _named(options.until, [stage.name for stage in stages], f"stage of {name}")
     for stage in stages:
@@ -112,7 +114,17 @@ async def fork(equipment: Equipment, source: Run, stage_name: str, note: str) ->
     cut = _fork_point(source, stages, stage_name)
     added = [services.secrets.clean(checked_text(note, "note"))] if note.strip() else []
     run = Run(id=await store.new_id(Run), brief=source.brief, pipeline=source.pipeline, forked_from=source.id)
-    for field in ("workspace", "base", "limit", "share", "verify_network", "attachments", "item", "attempts", "model"):
+    for field in (
+        "workspace",
+        "base",
+        "limit",
+        "share",
+        "verify_network",
+        "attachments",
+        "item",
+        "attempts",
+        "model",
+    ):
         setattr(run, field, getattr(source, field))
     restore(run, next((stage.before for stage in stages[cut:] if stage.before), decisions(source)))
     run.conversations = {}  # they are the source's, which may be deleted
@@ -167,14 +179,23 @@ def revision(org: Org, run: Run, stages: list[Stage], text: str) -> list[Stage]:
     if review := next((stage for stage in reversed(stages) if stage.mode == "review-loop"), None):
         chair = [seat for seat in review.seats[:1] if seat in org.seats]
         name = _unused("review", stages)
-        specs.append(StageSpec(kind="review", mode="review-loop", name=name, roles=chair, max_seats=1, cheap_first=alike["cheap_first"]))
+        specs.append(
+            StageSpec(
+                kind="review",
+                mode="review-loop",
+                name=name,
+                roles=chair,
+                max_seats=1,
+                cheap_first=alike["cheap_first"],
+            )
+        )
     added = [_stage(org, spec, len(stages) + n, shipped=False) for n, spec in enumerate(specs, 1)]
     added[0].spec["revision"] = text
     return [_in_run(stage, run) for stage in added]
 
 
 async def grow(run: ActiveRun) -> list[Stage]:
-    """The full crew's stages take the place of those after the first. The builder's reason is their intake."""
+    """The full crew's stages replace those after the first. The builder's reason is their intake."""
     org, record = run.org, run.record
     record.pipeline = pipelines.full_crew(await run.equipment.workspace.is_empty(record.base))
     specs = pipelines.available(org)[record.pipeline].stages

@@ -80,7 +80,9 @@ async def debate(steps: Steps, seats: list[str], step: str) -> str:
         task = instructions("opening" if round == 1 else "rebuttal", stage=stage.name)
         answers = []
         for seat in seats:
-            speech = await speak(f"speech{round}", seat, f"{stage.name.capitalize()}, round {round}", task, talk)
+            speech = await speak(
+                f"speech{round}", seat, f"{stage.name.capitalize()}, round {round}", task, talk
+            )
             if not failed(speech):
                 answers += [speech] if speeches else []  # the very first speaker has nobody to agree with
                 speeches.append(speech)

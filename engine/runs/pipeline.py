@@ -68,7 +68,8 @@ async def _perform(run: ActiveRun, stage: Stage) -> None:
     added = await drafting.grow(run) if steps.crew_wanted else []
     await run.store.save(stage, *artifacts, *added, record)
     if added:
-        grown = f"Run {record.id} grows into {record.pipeline}. @{stage.seats[0]} {gist(text[0].lower() + text[1:], 300)}"
+        reason = gist(text.partition(": ")[2], 300)
+        grown = f"@{stage.seats[0]} called in the crew, and run {record.id} is now {record.pipeline}: {reason}"
         run.equipment.turns.services.bus.publish(Notice(grown))
 
 

@@ -14,9 +14,14 @@ async def outcome(run: ActiveRun) -> str:
     done = [stage for stage in run.stages if stage.status == "done" and stage.id in texts]
     judged = [stage for stage in done if _judges(stage)]
     spoken = [stage for stage in done if not _judges(stage)]
-    changes = await run.equipment.workspace.changes(record.base, record.head) if record.head != record.base else []
+    changes = (
+        await run.equipment.workspace.changes(record.base, record.head) if record.head != record.base else []
+    )
     checks = await run.store.find(Check, "run_id = ?", record.id)
-    passed_over = {one["commit"] for one in record.candidates if not one["chosen"]} - {record.head, record.base}
+    passed_over = {one["commit"] for one in record.candidates if not one["chosen"]} - {
+        record.head,
+        record.base,
+    }
     ran = bullets(commands.describe(check) for check in checks if check.commit not in passed_over)
     attempts = bullets(
         f"Attempt {one['number']} by @{one['seat']}: {candidates.describe(one)}" for one in record.candidates

@@ -7,7 +7,7 @@ from store.records import Turn
 
 
 async def review_loop(steps: Steps, seats: list[str], step: str) -> str:
-    """The reviewers read side by side and the first seat, the chair, rules. One that fails is done without."""
+    """The reviewers read side by side and the first seat, the chair, rules. Any one of them may fail."""
     chair, *others = seats
     task, key = instructions(steps.stage.kind), f"{step}/1"
     reading = [steps.turn(f"{key}/review", seat, "Review", task, audience=[chair]) for seat in others]
@@ -16,7 +16,9 @@ async def review_loop(steps: Steps, seats: list[str], step: str) -> str:
     task = "\n\n".join([instructions("review"), *([instructions("chair")] if reviews else [])])
     ruling = steps.turn(f"{key}/verdict", chair, "Verdict", task, kind="review", sections=[heard])
     [ruled] = await steps.together(key, [ruling], spare=True)
-    stand_ins = sorted((turn for turn in reviews if verdict(turn)), key=lambda turn: verdict(turn) == "approve")
+    stand_ins = sorted(
+        (turn for turn in reviews if verdict(turn)), key=lambda turn: verdict(turn) == "approve"
+    )
     if failed(ruled) and not stand_ins:
         require([ruled])
     return await settle(steps, stand_ins[:1] if failed(ruled) else [ruled], step, "review")
@@ -74,5 +76,7 @@ def verdict(turn: Turn) -> str:
 
 
 def _ruled(turn: Turn) -> str:
-    stance = {"approve": "approves", "revise": "objects"}.get(verdict(turn), "gave no verdict, so has not approved")
+    stance = {"approve": "approves", "revise": "objects"}.get(
+        verdict(turn), "gave no verdict, so has not approved"
+    )
     return f"@{turn.seat} {stance}: {said(turn)}".removesuffix(": ")

@@ -119,7 +119,9 @@ class Steps:
         self._assignments[turn.id] = assignment
         return turn
 
-    async def together(self, step: str, turns: Sequence[Awaitable[Turn]], *, spare: bool = False) -> list[Turn]:
+    async def together(
+        self, step: str, turns: Sequence[Awaitable[Turn]], *, spare: bool = False
+    ) -> list[Turn]:
         """Take turns side by side, then merge them in the order given, whichever finished first.
 
         A turn that failed fails the stage, unless it can be spared.
@@ -144,7 +146,9 @@ class Steps:
         if turn.wrote:
             await self._merge(step, turn, resolve=resolve)
 
-    async def revise(self, step: str, title: str, task: str, about: str, *, spare: bool = False) -> list[Turn]:
+    async def revise(
+        self, step: str, title: str, task: str, about: str, *, spare: bool = False
+    ) -> list[Turn]:
         """Send work back to its authors, each in their own conversation."""
         seats = await self._authors(step, about)
 

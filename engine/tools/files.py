@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from engine.code import rewrite
 from engine.core.errors import Refused
 from engine.core.imports import load
 from engine.core.secrets import MASK
@@ -24,6 +25,7 @@ MOST_NAMES = 1_000
 MOST_MATCHES = 200
 _READ_ON_THE_LOOP = 64_000  # bytes; below this, a thread costs more than the read
 _CUT_WORD = re.compile(r"[!-~]{0,200}…$")
+Change = Callable[[bytes | None], tuple[bytes, str]]  # from a file's bytes to its new ones, and what to say
 _one_change_at_a_time = threading.Lock()  # workers share a clone, and two edits of a file must both land
 
 
@@ -94,10 +96,20 @@ async def write_file(context: Context, arguments: Write) -> Output:
 
     def change(before: bytes | None) -> tuple[bytes, str]:
         after = arguments.content.encode()
-        return after, f"{'Created' if before is None else 'Wrote'} {arguments.path} ({len(after):,} bytes)."
+        if before is None:
+            return after, f"Created {arguments.path} ({len(after):,} bytes)."
+        old = before.decode(errors="replace")
+        if line := rewrite.placeholder(old, arguments.content):
+            raise ToolError(
+                f"Not written: the line `{line}` would replace the code that it stands for."
+                " Write the whole file, or change a part with edit_file."
+            )
+        lost = rewrite.left_out(arguments.path, old, arguments.content)
+        removed = f" That removed: {', '.join(lost[:30])}." if lost else ""
+        lines = f"{len(arguments.content.splitlines()):,} lines, in place of {len(old.splitlines()):,}"
+        return after, f"Wrote {arguments.path} ({lines}).{removed}"
 
-    async with _place(context, arguments.path, write=True) as place:
-        return await asyncio.to_thread(_rewrite, place, change)
+    return await change_file(context, arguments.path, change)
 
 
 async def edit_file(context: Context, arguments: Edit) -> Output:
@@ -113,7 +125,11 @@ async def edit_file(context: Context, arguments: Edit) -> Output:
         )
         return after, f"Edited {arguments.path}{account}"
 
-    async with _place(context, arguments.path, write=True) as place:
+    return await change_file(context, arguments.path, change)
+
+
+async def change_file(context: Context, path: str, change: Change) -> Output:
+    async with _place(context, path, write=True) as place:
         return await asyncio.to_thread(_rewrite, place, change)
 
 
@@ -189,7 +205,7 @@ async def _place(context: Context, path: str, *, write: bool = False) -> AsyncIt
         raise ToolError(str(error)) from None
 
 
-def _rewrite(place: Place, change: Callable[[bytes | None], tuple[bytes, str]]) -> Output:
+def _rewrite(place: Place, change: Change) -> Output:
     with _one_change_at_a_time:
         try:
             with place.open() as file:

@@ -1,4 +1,4 @@
-"""`update_file`: a code block from the text protocol, merged into its file so that nothing left out is lost."""
+"""`update_file`: merges a code block of the text protocol into its file, and keeps what it leaves out."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -54,6 +54,10 @@ def _home(clone: Clone, block: Block, shown: list[str]) -> str:
     if block.path in files:
         # "As test_a.py shows:" before a block is no path for it.
         fits = rewrite.home(block.content, {block.path: files[block.path]})
-        return block.path if fits or not by_content or not PurePath(block.path).name.count("test") else by_content
+        return (
+            block.path
+            if fits or not by_content or not PurePath(block.path).name.count("test")
+            else by_content
+        )
     alike = [path for path in files if block.path and PurePath(path).name == PurePath(block.path).name]
     return by_content or (alike[0] if len(alike) == 1 else block.path)

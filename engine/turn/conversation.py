@@ -79,7 +79,9 @@ class Conversation:
             if message.kind == "reopening":
                 self.entries = []
             self.messages.append(message)
-            self.entries.append(User(message.text, message.images, shared_length(message.text, message.outline)))
+            self.entries.append(
+                User(message.text, message.images, shared_length(message.text, message.outline))
+            )
 
     def add_round(self, round: Round, calls: list[ToolCall]) -> None:
         self.take_results()

@@ -120,7 +120,7 @@ class Iterations:
         skills = turn.skills.select(turn.seat, turn.task_class, await assignment.subject(), usable)
         record.skills = [skill.id for skill in skills]
         profile = briefing.profile(turn.org, turn.seat)
-        # Vendors cache a prefix. In a run it is shared between seats, and in the office between one seat's turns.
+        # Vendors cache a prefix. A run's seats share it, and in the office one seat's turns do.
         system = [
             *([] if assignment.run else profile),
             *briefing.company(turn.org),
@@ -151,7 +151,10 @@ class Iterations:
         return system, user
 
     def _rules(self, as_text: bool) -> list[Section]:
-        assignment, rounds = self.phases.turn.assignment, self.phases.turn.org.file.turn_engine.max_tool_rounds
+        assignment, rounds = (
+            self.phases.turn.assignment,
+            self.phases.turn.org.file.turn_engine.max_tool_rounds,
+        )
         if as_text:
             return [Section("your_turn", "Your turn", fill("text_executor"))]
         if assignment.is_question:

@@ -65,7 +65,9 @@ async def _decide(iterations: Iterations, attempt: Attempt, earlier: list[Attemp
         reviewed = await store.get(Phase, iterations.review_id(attempt))
         attempt.review = reviewed.submission if reviewed else {}
         return phase.decision
-    decision, notes = ("restart", "") if phase.ending == "restarted" else await checks.before_review(attempt.outcome)
+    decision, notes = (
+        ("restart", "") if phase.ending == "restarted" else await checks.before_review(attempt.outcome)
+    )
     if not decision:
         if await _needs_review(iterations, attempt, earlier):
             attempt.review = await iterations.review(attempt, earlier)

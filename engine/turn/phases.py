@@ -105,7 +105,9 @@ class Phases:
         else:
             (system_sections, sections), images = await plan.opening(phase.surface), list(plan.images)
             system_sections += [_calls_as_text(phase)] if record.text_protocol else []
-            system = assemble([s.cleaned(clean) for s in system_sections], phase.window * BYTES_PER_TOKEN // 5)
+            system = assemble(
+                [s.cleaned(clean) for s in system_sections], phase.window * BYTES_PER_TOKEN // 5
+            )
             record.system, record.outline = system.text, system.outline
         room = window.room_for_opening(phase, plan.chain[0])
         user = assemble([s.cleaned(clean) for s in sections], room // 2 if earlier else room)
@@ -118,7 +120,9 @@ class Phases:
         for note in await turn.services.notes.binding(turn.record) if plan.reads_notes else ():
             if not any(text.endswith(f"\n{note.text}") for text in heard):
                 carried = "note" if note.turn_id == turn.record.id else "carried_note"
-                messages.append(draft("note", fill(carried, note=note.text, seat=note.seat), after=len(messages)))
+                messages.append(
+                    draft("note", fill(carried, note=note.text, seat=note.seat), after=len(messages))
+                )
         await turn.services.store.save(record, *messages)
         phase.conversation.add(messages)
         return phase
@@ -139,4 +143,6 @@ def _calls_as_text(phase: ActivePhase) -> Section:
     """Where the reply itself is the submission, the closing tool needs no mention."""
     implied = phase.surface.closing if phase.plan.expected else None
     listed = [t.spec for t in phase.surface.tools.values() if not t.text_only and t is not implied]
-    return Section("tools", "Tools", fill("text_calls", tools=text_protocol.describe(listed)) if listed else "")
+    return Section(
+        "tools", "Tools", fill("text_calls", tools=text_protocol.describe(listed)) if listed else ""
+    )

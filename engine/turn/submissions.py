@@ -24,7 +24,9 @@ class Work(Submission):
 
     outcome: Literal["delivered", "no_action", "blocked"]
     summary: str = Field(description="What you did, or why you did nothing, in a few sentences")
-    artifact: str = Field("", description="Only if the task asks for an answer or a document: that, in Markdown")
+    artifact: str = Field(
+        "", description="Only if the task asks for an answer or a document: that, in Markdown"
+    )
     evidence: str = Field("", description="Required when blocked: what you tried and what stopped you")
     open_questions: Annotated[str, BeforeValidator(_lines)] = ""
 

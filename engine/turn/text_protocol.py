@@ -80,8 +80,12 @@ def implied_calls(text: str, expected: Expected) -> list[Written]:
     said = _FENCE.sub("", _REPLACEMENT.sub("", text)).strip()
     if expected == "edits":
         edits = list(_edits(text))
-        summary = " ".join(line for line in said.splitlines() if not _PATH_COMMENT.fullmatch(line.strip("*`#: ")))
-        return [*edits, _submission(summary=" ".join(summary.split()) or "Changed the code.")] if edits else []
+        summary = " ".join(
+            line for line in said.splitlines() if not _PATH_COMMENT.fullmatch(line.strip("*`#: "))
+        )
+        return (
+            [*edits, _submission(summary=" ".join(summary.split()) or "Changed the code.")] if edits else []
+        )
     if expected == "verdict":
         verdicts = _VERDICT.findall(said)
         return [_submission(summary=text, verdict=verdicts[-1].lower())] if verdicts else []
@@ -138,5 +142,7 @@ def _edits(text: str) -> Iterator[Written]:
         if replacements := _REPLACEMENT.findall(body):
             for old, new in replacements:
                 yield _written("edit_file", {"path": path, "old": old, "new": new})
-        elif info.strip().lower() not in _NOT_A_FILE or (path and _PATH_COMMENT.fullmatch(lead_in.strip("*`: "))):
+        elif info.strip().lower() not in _NOT_A_FILE or (
+            path and _PATH_COMMENT.fullmatch(lead_in.strip("*`: "))
+        ):
             yield _written("update_file", {"path": path, "content": body})

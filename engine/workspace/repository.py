@@ -89,6 +89,25 @@ class Repository:
         contents = await blobs(self.git, found.values())
         return {path: contents[entry.id] for path, entry in found.items()}
 
+    async def regular_files(self, commit: str) -> dict[str, Entry]:
+        listing = await self.git.run("ls-tree", "-rz", checked(commit))
+        return await asyncio.to_thread(
+            lambda: {
+                row[53:]: Entry(int(row[:6], 8), row[12:52]) for row in split(listing) if row[:3] == "100"
+            }
+        )
+
+    async def read_many(self, files: Mapping[str, Entry], each: int, total: int) -> dict[str, bytes]:
+        ids = "".join(f"{entry.id}\n" for entry in files.values()).encode()
+        sizes = await self.git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=ids)
+        wanted = {}
+        for (path, entry), size in zip(files.items(), map(int, sizes.split()), strict=True):
+            if size <= min(each, total):
+                wanted[path] = entry
+                total -= size
+        contents = await blobs(self.git, wanted.values())
+        return {path: contents[entry.id] for path, entry in wanted.items()}
+
     async def compare(self, base: str, head: str, *options: str, paths: Sequence[str] = ()) -> bytes:
         git = self.git.using(GIT_LITERAL_PATHSPECS="1")
         commits = checked(base), checked(head)

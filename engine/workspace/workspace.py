@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +15,9 @@ from engine.workspace.branch import branch
 from engine.workspace.checkout import check_out
 from engine.workspace.clone import Clone
 from engine.workspace.disk import remove_in_steps, to_the_end
-from engine.workspace.git import check_version, locked
+from engine.workspace.git import check_version, locked, split
 from engine.workspace.merge import Merge, markers, merge
-from engine.workspace.repository import Change, Repository, checked
+from engine.workspace.repository import Change, Entry, Repository, checked
 
 __all__ = ["Change", "Clone", "Merge", "Workspace"]
 
@@ -51,6 +51,20 @@ class Workspace:
 
     async def read(self, commit: str, path: str) -> bytes | None:
         return (await self._repository.read(commit, [path])).get(path)
+
+    async def regular_files(self, commit: str) -> dict[str, Entry]:
+        """Every file but symlinks and submodules."""
+        return await self._repository.regular_files(commit)
+
+    async def read_many(self, files: Mapping[str, Entry], *, each: int, total: int) -> dict[str, bytes]:
+        """The files of at most `each` bytes, in order, for as long as they fit in `total`."""
+        return await self._repository.read_many(files, each, total)
+
+    async def containing(self, commit: str, words: Sequence[str]) -> list[str]:
+        """The files that hold any of these words. It reads them all."""
+        options = ("grep", "-zlIFw", "-f", "-", checked(commit))
+        found = await self._repository.git.run(*options, stdin="\n".join(words).encode(), ok=(0, 1))
+        return [name.removeprefix(f"{commit}:") for name in split(found)]
 
     async def clone(
         self,

@@ -97,7 +97,9 @@ class Seen:
     @property
     def turn_round(self):
         """The round, counted from the latest task."""
-        start = max((at for at, p in enumerate(self.parts) if p.role == "user" and "## Task\n" in p.text), default=0)
+        start = max(
+            (at for at, p in enumerate(self.parts) if p.role == "user" and "## Task\n" in p.text), default=0
+        )
         return sum(end > start for end in self._reply_ends) + 1
 
     @property

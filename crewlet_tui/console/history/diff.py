@@ -118,7 +118,9 @@ class DiffPage(LivePage):
         detail = await run_detail(self.crew.store, run)
         about = evidence.of_attempts(run, self.attempt) if self.attempt else evidence.of_work(detail)
         run = as_attempt(run, self.attempt) if self.attempt else run
-        self.sub_title = f"#{run.id}{f', attempt {self.attempt}:' if self.attempt else ''} {headline(run.brief)}"
+        self.sub_title = (
+            f"#{run.id}{f', attempt {self.attempt}:' if self.attempt else ''} {headline(run.brief)}"
+        )
         if not self.shown or self.shown.head != run.head:
             await self._read_patch(run)
         self.shown = run

@@ -67,7 +67,11 @@ def of_work(detail: RunDetail) -> list[Part]:
 
 def of_attempts(run: Run, on_view: int = 0) -> list[Part]:
     rows = (
-        Part(f"{one['number']}  {candidates.describe(one)}", tone="bold" if one["number"] == on_view else "", close=True)
+        Part(
+            f"{one['number']}  {candidates.describe(one)}",
+            tone="bold" if one["number"] == on_view else "",
+            close=True,
+        )
         for one in run.candidates
     )
     return [Part("The attempts", tone="bold"), *rows] if run.candidates else []

@@ -117,7 +117,9 @@ def _turn(turn: Turn, stage: Stage, detail: RunDetail) -> Entry:
         Part(turn.artifact * (turn.artifact != turn.summary), "markdown"),
     ]
     right = _figures(turn.worked_seconds, spend)
-    return Entry(f"turn {turn.id}", left, name, parts, right, stage, turn, attempt["number"] if attempt else 0)
+    return Entry(
+        f"turn {turn.id}", left, name, parts, right, stage, turn, attempt["number"] if attempt else 0
+    )
 
 
 def _check(check: Check, stage: Stage | None) -> Entry:

@@ -142,7 +142,10 @@ class Terms(Widget, can_focus=True):
         return [
             _noted(chosen.pipeline or "", about or ""),
             Content.styled(" › ", "$muted").join(cast),
-            _noted(str(chosen.attempts or 1), "side by side; the evidence picks one" if chosen.attempts > 1 else ""),
+            _noted(
+                str(chosen.attempts or 1),
+                "side by side; the evidence picks one" if chosen.attempts > 1 else "",
+            ),
             _noted(dollars(nanos(chosen.budget or 0)), asks),
             _noted(chosen.verify or "none", "" if chosen.verify else "the crew may choose one"),
             _noted(", ".join(chosen.share or ()) or "none", ""),
