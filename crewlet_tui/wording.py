@@ -3,6 +3,7 @@
 import json
 
 from crewlet_tui.literal import literal
+from engine.runs import evidence
 from store.records import Check, Json, Run
 
 # Every theme gives each state a colour.
@@ -19,7 +20,8 @@ GLYPHS = {
 _STATES = {
     "running": "working",
     **dict.fromkeys(["paused", "parked", "cancelled", "interrupted", "denied"], "stopped"),
-    **dict.fromkeys(["failed", "error", "revise"], "error"),
+    **dict.fromkeys(["failed", "error", "revise", "objected to"], "error"),
+    "tests_changed": "needs",
     **dict.fromkeys(["done", "ok", "passed", "verified", "approve"], "done"),
 }
 _WAITS = {"approval": "waits for you", "budget": "out of budget", "job": "waits for a job"}
@@ -72,9 +74,13 @@ def duration(seconds: float) -> str:
 
 
 def verification(run: Run) -> str:
-    state = "verify failed" if run.verification == "failed" else run.verification
-    chosen = " (model-chosen)" * (run.verify_by == "model" and run.verification != "unverified")
-    return state + chosen
+    by_model = run.verify_by == "model" and run.verification != "unverified"
+    return evidence.state(run.verification) + (" (model-chosen)" if by_model else "")
+
+
+def standing(run: Run) -> str:
+    """Its status, unless that would hide an objection."""
+    return "objected to" if run.status == "done" and run.verdict == "revise" else run.status
 
 
 def verdict(run: Run) -> str:

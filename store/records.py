@@ -18,6 +18,8 @@ TurnStatus = Literal["queued", "running", "parked", "done", "skipped", "failed",
 PhaseKind = Literal["onboarding", "execute", "review", "worker", "judge", "summary"]
 CallStatus = Literal["pending", "running", "ok", "error", "denied", "interrupted"]
 ApprovalKind = Literal["spend", "shell", "mcp", "network", "question", "message"]
+# own_tests: the work with the operator's tests put back. old_code: the snapshot with the run's tests.
+CheckPurpose = Literal["baseline", "setup", "verify", "own_tests", "old_code"]
 Obligation = Literal["none", "engine", "tool"]
 MessageKind = Literal["task", "reopening", "note", "corrective", "repetition", "extension"]
 
@@ -47,7 +49,8 @@ class Run(Record):
     setup_by: Literal["", "operator", "model"] = ""
     share: list[str] = field(default_factory=list)
     verify_network: bool = False
-    verification: Literal["verified", "failed", "unverified"] = "unverified"
+    verification: Literal["verified", "tests_changed", "failed", "unverified"] = "unverified"
+    evidence: Json = field(default_factory=dict)  # see engine.runs.evidence
     verdict: Literal["", "approve", "revise"] = ""
     objection: str = ""  # what a reviewer or a tester still holds against the work
     model: str = ""  # the provider key that the operator chose for every seat
@@ -113,7 +116,7 @@ class Check(Record):
     type: ClassVar[str] = "check"
     run_id: str
     stage_id: str
-    purpose: Literal["baseline", "setup", "verify"]
+    purpose: CheckPurpose
     command: str
     chosen_by: str
     commit: str
@@ -121,6 +124,7 @@ class Check(Record):
     status: Literal["running", "passed", "failed", "denied", "interrupted"] = "running"
     exit_code: int | None = None
     output: str = ""
+    tests: dict[str, str] = field(default_factory=dict)  # passed, failed or skipped, by name
     started_at: float = field(default_factory=time.time)
     seconds: float = 0
 

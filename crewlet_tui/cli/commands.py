@@ -62,8 +62,8 @@ NEW_RUN = [
 HEADLESS = [
     _budget("The run's limit, as 5, 0.50 or '$5'. It also answers the soft gate."),
     APPROVE,
-    _flag("--apply", "Apply the diff if the run ends done."),
-    _flag("--require-verified", "Exit with 1, and apply nothing, unless the verify command passed."),
+    _flag("--apply", "Apply the diff if the run ends done, and no review objects."),
+    _flag("--require-verified", "Exit with 1, and apply nothing, unless the run ends verified."),
 ]
 RUN, LAST_RUN = Argument(["ref"], metavar="RUN"), _optional("ref", "last", "RUN")
 RUN_OR_SEAT = _optional("ref", "last", "RUN|@HANDLE")

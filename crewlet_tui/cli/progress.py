@@ -7,6 +7,7 @@ import time
 from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.wording import joined
 from engine.core.events import Activity, Delta, Event, Notice, OrgReloaded
+from engine.runs.evidence import check_name
 from store.money import dollars
 from store.records import UNANSWERED, Approval, Charge, Check, Note, Round, Run, Stage, ToolCall, Turn
 
@@ -99,9 +100,8 @@ class Progress:
         return None
 
     def _check(self, check: Check) -> Line:
-        purpose = "verify, before any change," if check.purpose == "baseline" else check.purpose
-        line = f"  {purpose} {check.status}: {self._gist(check.command)}"
-        if check.status == "failed" and check.purpose != "baseline":
+        line = f"  {check_name(check)} {check.status}: {self._gist(check.command)}"
+        if check.status == "failed" and check.purpose not in ("baseline", "old_code"):
             ending = "\n".join(
                 self._gist(line, 200) for line in check.output.strip().splitlines()[-_FAILING_LINES:]
             )

@@ -6,7 +6,7 @@ from crewlet_tui.cli import report
 from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import when
-from crewlet_tui.wording import joined
+from crewlet_tui.wording import joined, standing
 from store import reports
 from store import search as index
 
@@ -21,7 +21,7 @@ async def runs(out: Output, place: Place, limit: int | None) -> None:
         out.say(f"No runs yet. Start one: {place.command('run', 'YOUR BRIEF')}")
         return
     rows = [
-        [run.id, when(run.created_at), run.status, run.verification, spend.text, out.gist(run.brief, 60)]
+        [run.id, when(run.created_at), standing(run), run.verification, spend.text, out.gist(run.brief, 60)]
         for run, spend in listed
     ]
     out.table([["RUN", "STARTED", "STATUS", "VERIFICATION", "SPEND", "BRIEF"], *rows])

@@ -5,7 +5,7 @@ import math
 from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import mark, say_requests
-from crewlet_tui.wording import counted, joined
+from crewlet_tui.wording import counted, joined, standing
 from engine.core.errors import RAISE_RUN_LIMIT
 from store.money import dollars, usd
 from store.records import Approval, Json, Run, Stage, Turn
@@ -22,6 +22,7 @@ def run_json(run: Run, spend: Spend) -> Json:
         "outcome": run.outcome,
         "error": run.error or None,
         "verification": run.verification,
+        "evidence": run.evidence or None,
         "verify": {"command": run.verify, "chosen_by": run.verify_by} if run.verify else None,
         "verdict": run.verdict or None,
         "objection": run.objection or None,
@@ -110,9 +111,11 @@ def say_ending(out: Output, detail: RunDetail) -> None:
     run, spend = detail.run, detail.spend
     if run.outcome:
         out.say(f"\n{indented(run.outcome, '  ')}")
-    glyph, colour = mark(run.status)
+    glyph, colour = mark(standing(run))
     reason = "" if run.paused_for == "approval" and detail.approvals else run.error
-    out.say(f"\n{glyph} Run {run.id} {'failed' if run.status == 'failed' else f'is {run.status}'}.", colour)
+    out.say(
+        f"\n{glyph} Run {run.id} {'failed' if run.status == 'failed' else f'is {standing(run)}'}.", colour
+    )
     if reason:
         out.say(indented(reason, "  "))
     out.say(f"  Verification: {_verification(run)}")

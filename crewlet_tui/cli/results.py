@@ -62,6 +62,8 @@ async def apply(out: Output, place: Place, ref: str, branch: str | None) -> None
             out.say(f"Committed {commit[:10]} to the new branch {branch}. Your files are as they were.")
     if run.status != "done" or run.verification != "verified":
         out.say(f"The run's status is {run.status}, and its verification {run.verification}.", "yellow")
+    if run.verdict == "revise":
+        out.say("The review still objects to this work.", "yellow")
 
 
 async def undo(out: Output, place: Place, ref: str) -> None:

@@ -73,8 +73,16 @@ class Job:
         return status
 
     async def _take(self, results: Results, run: Run) -> None:
+        kept_back = ", so it was not applied" if self.apply else ""
         if self.require_verified and run.verification != "verified":
-            raise Refused(f"Run {run.id} is unverified{', so it was not applied' * self.apply}.")
+            why = (
+                "is unverified"
+                if run.verification == "unverified"
+                else "passes only with its changes to the tests"
+            )
+            raise Refused(f"Run {run.id} {why}{kept_back}.")
+        if run.verdict == "revise" and (self.apply or self.require_verified):
+            raise Refused(f"The review still objects to run {run.id}{kept_back}.")
         if self.apply and run.head not in (run.base, run.applied):
             say_changes(self.out, "\nApplied", await results.apply(run))
 

@@ -25,7 +25,7 @@ T = TypeVar("T")
 # What stages decide as the run goes. A stage is replayed, and a fork starts, from these as they were.
 _DECIDED = (
     *("head", "tags", "workstreams", "authors", "verdict", "objection", "conversations"),
-    *("verification", "verify", "verify_by", "setup", "setup_by"),
+    *("verification", "evidence", "verify", "verify_by", "setup", "setup_by"),
 )
 
 
@@ -94,11 +94,11 @@ class ActiveRun:
         listed = self.record.attachments
         return [(one["name"], await self.once(attachments.content, self.store, one["id"])) for one in listed]
 
-    async def clone(self, name: str, commit: str, *, keep: bool = False) -> Clone:
+    async def clone(self, name: str, commit: str, *, keep: bool = False, fresh: bool = False) -> Clone:
         copied = [folder for folder in DEPENDENCIES if self._installs_into(folder)]
         shared = [path for path in self.record.share if path not in copied]
         return await self.equipment.workspace.clone(
-            f"{self.record.id}/{name}", commit, share=shared, copy=copied, keep=keep
+            f"{self.record.id}/{name}", commit, share=shared, copy=copied, keep=keep, fresh=fresh
         )
 
     def _installs_into(self, folder: str) -> bool:
@@ -121,5 +121,6 @@ def decisions(run: Run) -> Json:
 
 
 def restore(run: Run, decided: Json) -> None:
+    run.evidence = {}  # it belongs to a head, and a stage may have begun before there was any
     for name, value in copy.deepcopy(decided).items():
         setattr(run, name, value)

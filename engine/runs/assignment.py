@@ -84,6 +84,7 @@ class StageTurn(Assignment):
         title = "What has changed since you last saw the files"
         moved = self.seen != self.start
         return [
+            await context.changed_tests(self.active, self.start),
             *(await context.changes(self.active, self.seen, self.start, title) if moved else ()),
             await context.verification(self.active, self.start, text_protocol),
             *self.news,

@@ -28,9 +28,19 @@ class _Candidate:
 
     @property
     def merit(self) -> tuple[int, ...]:
-        standing = ["failed", "unverified", "verified"].index(self.decided["verification"])
-        finished = self.turn.outcome == "delivered"
-        return self.files > 0, standing, not failed(self.turn), finished, -self.removed, -self.added
+        standing = ["failed", "tests_changed", "unverified", "verified"].index(self.decided["verification"])
+        shown = self.decided["evidence"]
+        failures = len(shown.get("new_failures", ())) + len(shown.get("old_failures", ()))
+        finished = not failed(self.turn) and self.turn.outcome == "delivered"
+        return (
+            self.files > 0,
+            standing,
+            shown.get("proven", False),
+            -failures,
+            finished,
+            -self.removed,
+            -self.added,
+        )
 
 
 async def build(steps: Steps, seats: list[str], step: str, task: str) -> str:
@@ -82,7 +92,9 @@ async def _one_after_another(steps: Steps, seats: list[str], step: str, task: st
         if steps.crew_wanted or turn.error_kind not in _MODELS_OWN_FAULT:
             return candidates
         if free:
-            again = (not last.files or record.verification == "failed") and len(candidates) < FREE_ATTEMPTS
+            again = (not last.files or record.verification in ("failed", "tests_changed")) and len(
+                candidates
+            ) < FREE_ATTEMPTS
         else:
             again = not last.files and bool(turn.route.get("cheap"))
         if not again:
@@ -110,6 +122,7 @@ def _described(number: int, candidate: _Candidate, chosen: bool) -> Json:
         "turn": candidate.turn.id,
         "commit": candidate.decided["head"],
         "verification": candidate.decided["verification"],
+        "proven": candidate.decided["evidence"].get("proven", False),
         "files": candidate.files,
         "added": candidate.added,
         "removed": candidate.removed,

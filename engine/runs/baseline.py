@@ -40,7 +40,9 @@ async def try_verify(run: ActiveRun) -> None:
     tried = set()
     while record.verify and (record.verify, record.verify_network) not in tried:
         tried.add((record.verify, record.verify_network))
-        check = await commands.verify(run, f"{record.id}/baseline/{tries + len(tried)}", "", "baseline")
+        check = await commands.verify(
+            run, f"{record.id}/baseline/{tries + len(tried)}", "", "baseline", record.base
+        )
         if ask := await _question(run, check):
             key = f"{record.id}/baseline/{ask.kind}/{record.verify}"
             await _act_on(run, await needs.ask(key, ask, run.halt, seat="", run_id=record.id))

@@ -60,8 +60,8 @@ async def sections(run: ActiveRun, window: int, text_protocol: bool) -> list[Sec
 
 
 async def baseline(run: ActiveRun) -> Check | None:
-    """How the verify command that the run has now ended on the untouched snapshot."""
-    where = "run_id = ? AND purpose = 'baseline' AND command = ?"
+    """How the operator's verify command ended on the untouched snapshot, before the first stage."""
+    where = "run_id = ? AND purpose = 'baseline' AND stage_id = '' AND command = ?"
     return await run.store.last(Check, where, run.record.id, run.record.verify)
 
 

@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from engine.core.errors import Misuse
+from engine.runs import evidence
 from store.records import Json, Run
 
 
 def describe(one: Json) -> str:
-    state = "verify failed" if one["verification"] == "failed" else one["verification"]
+    state = evidence.state(one["verification"]) + (", shown by a test" if one["proven"] else "")
     size = f"+{one['added']} -{one['removed']} in {one['files']} file{'' if one['files'] == 1 else 's'}"
     facts = f"{state}, {size}" if one["files"] else "no change"
     return f"{facts} (chosen)" if one["chosen"] else facts

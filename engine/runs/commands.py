@@ -1,21 +1,29 @@
 """The commands that the engine runs itself: setup and verify, each on the record."""
 
+import asyncio
 import re
 import time
-from typing import Literal
+from contextlib import suppress
+from dataclasses import replace
 
+from engine.code import reports
+from engine.core.text import plain
 from engine.runs.active import ActiveRun
+from engine.runs.evidence import check_name
 from engine.tools.shell import approval
 from engine.turn.ledger import digest
 from engine.workspace.clone import Clone
-from store.records import Check
+from engine.workspace.paths import PathRefused, confine
+from store.records import Check, CheckPurpose
 
 LONGEST_SECONDS = 1800
+LARGEST_REPORT = 50_000_000  # bytes
+# Whatever starts pytest, it then reports every test, also past a module that the old code cannot import.
+_ASK_FOR_A_REPORT = """export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors --junitxml='$TMPDIR/junit.xml'"; """
 # The exit status of a command line is that of its last command.
 _ALWAYS_PASSES = re.compile(
     r"(^|[;|\n])\s*(true|:|exit 0|echo|printf|pwd|ls|head|tail|tee|cat)(\s[^;|&\n]*)?;?$"
 )
-Purpose = Literal["baseline", "setup", "verify"]
 
 
 def cannot_fail(command: str) -> bool:
@@ -28,14 +36,20 @@ async def finished(run: ActiveRun, id: str) -> Check | None:
     return check if check and check.status in ("passed", "failed", "denied") else None
 
 
-async def verify(run: ActiveRun, id: str, stage_id: str, purpose: Purpose = "verify") -> Check:
-    """Run the verify command on a clean copy of the run's head. A setup that fails stands in for it."""
-    clone = await run.clone(".verify", run.record.head)
+async def verify(run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, commit: str) -> Check:
+    """The verify command's result on a fresh checkout, from the record if it has run under this id.
+
+    A setup that fails stands in for it.
+    """
+    setup = await finished(run, f"{id}/setup")
+    if recorded := await finished(run, id) or (setup if setup and setup.status == "failed" else None):
+        return recorded
+    clone = await run.clone(".verify", commit, fresh=True)
     setup = await set_up(run, f"{id}/setup", stage_id, clone)
     if setup and setup.status == "failed":
         return setup
     if setup and setup.chosen_by == "model":  # it may install things, but not change what is tested
-        clone = await run.clone(".verify", run.record.head)
+        clone = await run.clone(".verify", commit)
     return await _execute(run, id, stage_id, purpose, clone)
 
 
@@ -43,7 +57,7 @@ async def set_up(run: ActiveRun, id: str, stage_id: str, clone: Clone) -> Check 
     return await _execute(run, id, stage_id, "setup", clone) if run.record.setup else None
 
 
-async def _execute(run: ActiveRun, id: str, stage_id: str, purpose: Purpose, clone: Clone) -> Check:
+async def _execute(run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, clone: Clone) -> Check:
     record, equipment = run.record, run.equipment
     command, by = (record.setup, record.setup_by) if purpose == "setup" else (record.verify, record.verify_by)
     network = purpose == "setup" or record.verify_network
@@ -67,21 +81,36 @@ async def _execute(run: ActiveRun, id: str, stage_id: str, purpose: Purpose, clo
     check.started_at = time.time()
     await run.store.save(check)
     try:
+        prefix = "" if purpose == "setup" else _ASK_FOR_A_REPORT
         done = await equipment.sandbox.run(
-            clone, command, timeout=LONGEST_SECONDS, network=network, operators=by == "operator"
+            clone, prefix + command, timeout=LONGEST_SECONDS, network=network, operators=by == "operator"
         )
         check.status = "passed" if done.exit_code == 0 else "failed"
         check.exit_code, check.output, check.seconds = (
             done.exit_code,
-            run.store.scrub(done.output),
+            run.store.scrub(plain(done.output)),
             done.seconds,
         )
+        if purpose != "setup":
+            check.tests = await asyncio.to_thread(_results, clone, check)
     except BaseException:
         check.status = "interrupted"
         raise
     finally:
         await run.store.save(check)
     return check
+
+
+def _results(clone: Clone, check: Check) -> reports.Results:
+    """A report counts only if this command wrote it."""
+    found = []
+    scratch = replace(clone, path=clone.scratch / "tmp", shared=())
+    for folder, patterns in ((scratch, ("junit.xml",)), (clone, reports.REPORT_FILES)):
+        for path in (path for pattern in patterns for path in folder.path.glob(pattern)):
+            with suppress(OSError, PathRefused), confine(folder, str(path)).open() as file:
+                if path.stat().st_mtime >= check.started_at:
+                    found.append(file.read(LARGEST_REPORT))
+    return reports.read(found, check.output)
 
 
 async def _allowed(run: ActiveRun, command: str, network: bool) -> bool:
@@ -97,5 +126,5 @@ async def _allowed(run: ActiveRun, command: str, network: bool) -> bool:
 def describe(check: Check) -> str:
     """One line, such as: verify `pytest -q`: exit status 0."""
     ended = check.status if check.exit_code is None else f"exit status {check.exit_code}"
-    purpose = "verify, before any change," if check.purpose == "baseline" else check.purpose
-    return f"{purpose} `{check.command}`{' (model-chosen)' * (check.chosen_by == 'model')}: {ended}"
+    chosen = " (model-chosen)" if check.chosen_by == "model" else ""
+    return f"{check_name(check)} `{check.command}`{chosen}: {ended}"

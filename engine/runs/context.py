@@ -7,7 +7,7 @@ from engine.code.generated import generated
 from engine.core.errors import Refused
 from engine.core.text import plain
 from engine.org.chart import Org
-from engine.runs import commands
+from engine.runs import commands, evidence
 from engine.runs.active import ActiveRun
 from engine.turn.prompt import Section, bullets, head_and_tail
 from engine.workspace.workspace import Change, Workspace
@@ -22,7 +22,7 @@ _FILE_IN_DIFF = re.compile(r"^(?=diff --git )", re.M)
 
 
 async def of_run(run: ActiveRun, stage: Stage, kind: str, head: str, text_protocol: bool) -> list[Section]:
-    sections = await _artifacts(run, stage)
+    sections = [await changed_tests(run, head), *await _artifacts(run, stage)]
     if head != run.record.base:
         sections += await changes(run, run.record.base, head, "The run's changes so far", kind != "report")
     if kind in ("plan", "architect"):
@@ -83,20 +83,32 @@ async def verification(run: ActiveRun, head: str, text_protocol: bool) -> Sectio
     """The latest result of each command, and the output of a failure on the files at hand."""
     record = run.record
     found = await run.store.find(Check, "run_id = ? AND status IN ('passed', 'failed', 'denied')", record.id)
-    checks = [check for check in found if check.purpose != "verify" or check.commit == head]
+    # Of other trees, only the untouched snapshot is of interest here.
+    checks = [c for c in found if c.commit == head or c.purpose == "setup" or not c.stage_id]
     latest = list({check.purpose: check for check in checks}.values())
     lines = [
         f"The engine runs `{record.verify}` on the work after every change."
         if record.verify
         else "The run has no verify command, so the engine has tested nothing.",
         *(f"- {commands.describe(check)}" for check in latest),
+        *(evidence.findings(record) if head == record.head else ()),
     ]
-    lines = [] if text_protocol and not any(check.stage_id for check in latest) else lines
-    if failed := [check for check in latest if check.status == "failed" and check.stage_id]:
+    lines = [] if text_protocol else lines  # its task says the rest
+    failed = [c for c in latest if c.status == "failed" and c.stage_id and c.purpose in ("verify", "setup")]
+    if failed and (record.verification == "failed" or not record.evidence):
         room = LONGEST_OUTPUT_AS_TEXT if text_protocol else LONGEST_OUTPUT
         last = max(failed, key=lambda check: check.started_at)
         lines += [f"The {last.purpose} command printed:", failure_digest(plain(last.output), room)]
     return Section("verification", "Verification", "\n".join(lines), elastic=True)
+
+
+async def changed_tests(run: ActiveRun, head: str) -> Section:
+    warning = evidence.warning(run.record) if head == run.record.head else ""
+    where = "run_id = ? AND purpose = 'own_tests'"
+    check = await run.store.last(Check, where, run.record.id) if warning else None
+    shown = failure_digest(check.output, LONGEST_OUTPUT // 2) if check and check.status == "failed" else ""
+    body = "\n\n".join([warning, "That is right only if the brief asks for the change in behaviour.", shown])
+    return Section("changed_tests", "The run has changed the tests", body if warning else "", elastic=True)
 
 
 async def _artifacts(run: ActiveRun, stage: Stage) -> list[Section]:

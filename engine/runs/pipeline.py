@@ -69,7 +69,9 @@ async def _perform(run: ActiveRun, stage: Stage) -> None:
     await run.store.save(stage, *artifacts, *added, record)
     if added:
         reason = gist(text.partition(": ")[2], 300)
-        grown = f"@{stage.seats[0]} called in the crew, and run {record.id} is now {record.pipeline}: {reason}"
+        grown = (
+            f"@{stage.seats[0]} called in the crew, and run {record.id} is now {record.pipeline}: {reason}"
+        )
         run.equipment.turns.services.bus.publish(Notice(grown))
 
 

@@ -1,6 +1,6 @@
 """A run's outcome, which the engine writes from the record."""
 
-from engine.runs import candidates, commands, context
+from engine.runs import candidates, commands, context, evidence
 from engine.runs.active import ActiveRun
 from engine.turn.prompt import bullets
 from store.records import Artifact, Check, Stage
@@ -29,9 +29,11 @@ async def outcome(run: ActiveRun) -> str:
     standing = record.objection if record.verdict == "revise" else ""
     parts = [
         standing and f"Not approved. {standing}",
+        evidence.warning(record),
         texts[spoken[-1].id] if spoken else "",
         *(texts[stage.id] for stage in judged if texts[stage.id] != standing),
         f"Files changed:\n\n{context.listing(changes)}" if changes else "",
+        f"Evidence:\n\n{bullets(shown)}" if (shown := evidence.findings(record)) else "",
         attempts and f"Attempts:\n\n{attempts}",
         ran and f"Commands that the engine ran:\n\n{ran}",
     ]

@@ -48,7 +48,7 @@ async def settle(steps: Steps, rulings: list[Turn], step: str, kind: str) -> str
         try:
             await steps.verify(key)
         except StageFailed:
-            if before["verification"] != "verified":
+            if before["verification"] == "failed" or not before["evidence"]:
                 raise
             restore(record, before)
             log.append("The revision failed the verify command, so the work from before it stands.")

@@ -11,12 +11,11 @@ from typing import Any
 
 from engine.core.tasks import side_by_side
 from engine.models.router import Evidence
-from engine.runs import briefing, commands, context, pipelines
+from engine.runs import commands, context, pipelines, verification
 from engine.runs.active import ActiveRun, StageFailed
 from engine.runs.assignment import StageTurn, unresolved
 from engine.runs.casting import parts
 from engine.runs.kinds import CrewWork, FirstWork, StageWork
-from engine.turn.ledger import digest
 from engine.turn.prompt import Section, fill
 from store.records import Check, Setting, Stage, Turn
 
@@ -106,7 +105,7 @@ class Steps:
             "owes_change": kind == "build",
             "is_question": not run.builds and kind in ("research", "report"),
             "is_followed": bool(run.after(stage)) or bool(audience),
-            "evidence": await self._evidence(kind, setbacks + last.get("setbacks", 0)),
+            "evidence": self._evidence(kind, setbacks + last.get("setbacks", 0)),
             "purpose": "sandbox" if record.job_of else "default",
             "files_written": len({path for paths in record.authors.values() for path in paths}),
             "images": [content for _, content in await run.attached() if "data" in content],
@@ -164,11 +163,12 @@ class Steps:
     async def verify(self, step: str) -> None:
         """Verify the merged work. A failure goes back to its authors, twice at most in one try."""
         record = self.run.record
-        if not record.verify or record.head == record.base or record.verification == "verified":
+        settled = record.verification == "verified" or (record.evidence and record.verification != "failed")
+        if not record.verify or record.head == record.base or settled:
             return
         for number in self.tries():
             check = await self.repaired(f"{step}/{number}", REPAIRS)
-            if check.status != "failed" or self.run.builds_after(self.stage):
+            if record.verification != "failed" or self.run.builds_after(self.stage):
                 return
         raise StageFailed(f"The work was sent back for repair, and still fails {commands.describe(check)}.")
 
@@ -176,7 +176,7 @@ class Steps:
         """The last check of the work, after as many repairs as it needs and may have."""
         check, self.last_check = self.last_check or await self._check(f"{step}/verify/0"), None
         for repair in range(1, repairs + 1):
-            if check.status != "failed":
+            if self.run.record.verification != "failed":
                 break
             task = instructions("repair", failure=commands.describe(check))
             about = check.output if repair == 1 else ""  # after one miss, every author looks
@@ -186,28 +186,17 @@ class Steps:
                 break
         return check
 
-    async def _evidence(self, kind: str, setbacks: int) -> Evidence:
+    def _evidence(self, kind: str, setbacks: int) -> Evidence:
         record, cheap_first = self.run.record, bool(self.stage.spec.get("cheap_first"))
         if kind != "review":
             return Evidence(cheap_first, setbacks)
         # A review follows the builders up, which also lets it read what they cached.
         troubled = any(last["setbacks"] for last in record.conversations.values())
-        before = await briefing.baseline(self.run)
-        proven = record.verification == "verified" and before is not None and before.status == "failed"
+        proven = record.verification == "verified" and record.evidence.get("proven", False)
         return Evidence(cheap_first, int(cheap_first and troubled), unproven=not proven)
 
     async def _check(self, key: str) -> Check:
-        """The id names what is tested, so that a recorded pass can never stand for anything else."""
-        run, record = self.run, self.run.record
-        id = f"{self.stage.id}/{key}/{digest(repr((record.head, record.setup, record.verify)))}"
-        setup = await commands.finished(run, f"{id}/setup")
-        check = await commands.finished(run, id) or (setup if setup and setup.status == "failed" else None)
-        check = check or await commands.verify(run, id, self.stage.id)
-        record.verification = (
-            "verified" if check.status == "passed" else "failed" if check.status == "failed" else "unverified"
-        )
-        await run.store.save(record)
-        return check
+        return await verification.judge(self.run, self.stage.id, key)
 
     async def _authors(self, step: str, about: str) -> list[str]:
         """Those who wrote the files named in `about` or, if it names none, all.
@@ -231,7 +220,7 @@ class Steps:
         head = merge.commit
         if merge.conflicts:
             head = await self._integrate(step, turn.seat, head, merge.conflicts)
-        record.head, record.verification = head, "unverified"
+        record.head, record.verification, record.evidence = head, "unverified", {}
         record.authors[turn.seat] = list(dict.fromkeys([*record.authors.get(turn.seat, ()), *turn.wrote]))
 
     async def _integrate(self, step: str, seat: str, commit: str, conflicts: list[str]) -> str:
@@ -284,7 +273,7 @@ class Steps:
         if command not in ("", getattr(record, name)) and getattr(record, f"{name}_by") != "operator":
             setattr(record, name, command)
             setattr(record, f"{name}_by", "model")
-            record.verification = "unverified"
+            record.verification, record.evidence = "unverified", {}
 
     def _reviewed(self, kind: str) -> bool:
         """Work sent back from a later stage is reviewed as the build itself was."""

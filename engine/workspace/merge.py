@@ -10,6 +10,7 @@ from engine.workspace.git import split
 from engine.workspace.repository import Entry, Repository, checked, set_entries
 
 _MARKER = re.compile(rb"^(?:<{7,}|>{7,}) [^\r\n]*", re.MULTILINE)
+_NO_ENTRY = Entry(0, "0" * 40)  # removes a path from an index
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,21 @@ async def _dropped(
         for path, side in sides.items()
         if "2" in side and "3" in side and path in merged and merged[path].id == side["2"].id != side["3"].id
     }
+
+
+async def overlay(repository: Repository, commit: str, source: str, paths: Sequence[str]) -> str:
+    """`commit` with these paths as `source` has them, or without those that it lacks."""
+    entries = await repository.entries(source, paths)
+    async with temporary(repository.path) as folder:
+        git = repository.git.using(GIT_INDEX_FILE=folder / "index")
+        await git.run("read-tree", checked(commit))
+        await set_entries(git, dict.fromkeys(paths, _NO_ENTRY) | entries)
+        tree = await git.line("write-tree")
+    return (
+        commit
+        if tree == await repository.tree(commit)
+        else await repository.commit(tree, [commit], "Overlay")
+    )
 
 
 async def markers(repository: Repository, commit: str, paths: Sequence[str]) -> list[str]:

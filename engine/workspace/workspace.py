@@ -16,7 +16,7 @@ from engine.workspace.checkout import check_out
 from engine.workspace.clone import Clone
 from engine.workspace.disk import remove_in_steps, to_the_end
 from engine.workspace.git import check_version, locked, split
-from engine.workspace.merge import Merge, markers, merge
+from engine.workspace.merge import Merge, markers, merge, overlay
 from engine.workspace.repository import Change, Entry, Repository, checked
 
 __all__ = ["Change", "Clone", "Merge", "Workspace"]
@@ -121,6 +121,9 @@ class Workspace:
 
     async def merge(self, ours: str, theirs: str) -> Merge:
         return await merge(self._repository, ours, theirs)
+
+    async def overlay(self, commit: str, source: str, paths: Sequence[str]) -> str:
+        return await overlay(self._repository, commit, source, paths)
 
     async def markers(self, commit: str, paths: Sequence[str]) -> list[str]:
         return await markers(self._repository, commit, paths)

@@ -5,7 +5,7 @@ from textual.content import Content
 from crewlet_tui.console.look import badge, mark
 from crewlet_tui.console.widgets.flow import Part
 from crewlet_tui.wording import duration, ending, sign, verdict, verification
-from engine.runs import candidates
+from engine.runs import candidates, evidence
 from store.records import Check, Run
 from store.reports import RunDetail
 
@@ -45,12 +45,16 @@ def of_work(detail: RunDetail) -> list[Part]:
     since = ", changed since" * bool(run.verdict and review and review.commit != run.head)
     parts = [
         Part(verified, tone="bold needs" if run.verification == "unverified" else f"bold {verify_tone}"),
+        Part(evidence.warning(run), tone="needs", close=True),
         Part(reviewed + since, tone=f"bold {review_tone}", close=True),
         Part(f"✓ {whereabouts(run)[0]}" if run.applied else "○ not applied", tone="bold", close=True),
         Part(run.branch and f"✓ on the branch {run.branch}", tone="bold", close=True),
         Part(f"The run is {run.status}. {run.error}" * (run.status != "done"), tone="needs", close=True),
     ]
-    check = next((c for c in reversed(detail.checks) if c.stage_id), None)
+    parts += [Part(line, close=at > 0) for at, line in enumerate(evidence.findings(run))]
+    wanted = ("own_tests",) if run.verification == "tests_changed" else ("verify", "setup")
+    ran = [c for c in reversed(detail.checks) if c.stage_id and c.purpose in wanted]
+    check = next((c for c in ran if c.commit == run.head), ran[0] if ran else None)
     if check and (run.verification != "unverified" or check.commit == run.head):
         *command, output = of_check(check)
     else:
@@ -81,7 +85,9 @@ def doubts(run: Run) -> list[str]:
     """What the operator should know before they take the work."""
     found = {
         "This work FAILED its verify command.": run.verification == "failed",
-        "This work is UNVERIFIED: no verify command has passed on it.": run.verification == "unverified",
+        evidence.warning(run): run.verification == "tests_changed",
+        "This work is UNVERIFIED: no verify command that counts has passed on it.": run.verification
+        == "unverified",
         "A model chose the verify command that it passed.": (run.verification, run.verify_by)
         == ("verified", "model"),
         "The reviewers object to it.": run.verdict == "revise",

@@ -11,13 +11,13 @@ from crewlet_tui.console.look import badge, glyph, spread
 from crewlet_tui.console.widgets.flow import Part
 from crewlet_tui.wording import GLYPHS, counted, duration, ending, headline, joined, one_line
 from engine.runs import candidates
+from engine.runs.evidence import check_name
 from store.money import dollars
 from store.records import Approval, Artifact, Check, Stage, Turn
 from store.reports import RunDetail, Spend
 from store.table import Record
 
 _HEADINGS = re.compile(r"^#+ .*", re.MULTILINE)
-_PURPOSES = {"baseline": "verify, before any change", "setup": "setup", "verify": "verify"}
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ def _turn(turn: Turn, stage: Stage, detail: RunDetail) -> Entry:
 
 
 def _check(check: Check, stage: Stage | None) -> Entry:
-    name = _PURPOSES[check.purpose] + " (model-chosen)" * (check.chosen_by == "model")
+    name = check_name(check) + " (model-chosen)" * (check.chosen_by == "model")
     left = Content.assemble("  " * bool(stage), glyph(check.status), name, _aside(check.command))
     return Entry(f"check {check.id}", left, name, evidence.of_check(check), ending(check), stage, check)
 

@@ -5,7 +5,8 @@ from textual.widget import Widget
 
 from crewlet_tui.console.look import badge, spread, toned
 from crewlet_tui.console.wired import console_of
-from crewlet_tui.wording import one_line, sign
+from crewlet_tui.wording import one_line, sign, standing
+from engine.runs import evidence
 from store.records import Run, Stage
 
 _LEAST_TITLE = 22
@@ -48,11 +49,11 @@ class RunBar(Widget):
         if run.id in scene.pausing:
             words = [badge("paused", "pausing")]
         elif run.status != "running":
-            words = [badge(run.status)]
+            words = [badge(standing(run))]
         elif check := next((check for check in scene.checks.values() if check.run_id == run.id), None):
             words = [badge("running", "setting up" if check.purpose == "setup" else "verifying")]
         if run.head != run.base and (run.status == "done" or (run.verification == "failed" and not words)):
-            word = "verify failed" if run.verification == "failed" else run.verification
+            word = evidence.state(run.verification)
             words.append(badge(run.verification, word + " (model's command)" * _by_model(run)))
         return Content.assemble(("  │ ", "$line"), Content(" ").join(words)) if words else Content()
 
