@@ -83,7 +83,7 @@ class Crew:
         self.bus = Bus()
         self.secrets = Secrets()
         self.meter = Meter(store, lambda: self.org, needs)
-        self.sandbox = Sandbox(self.secrets)
+        self.sandbox = Sandbox(self.secrets, lambda: self.org.file.workspace.env)
         self.results = Results(store, workspace)
         store.on_commit, store.scrub = self.bus.publish, self.secrets.clean
         self._models: asyncio.Task[dict[str, catalogue.Model]] | None = None

@@ -5,11 +5,29 @@ import re
 from collections.abc import Mapping
 
 MASK = "[secret hidden]"
-SECRET_NAME = re.compile(r"(^|_)(API_?KEY|KEY|TOKEN|PASS|CREDENTIAL)S?(_|$)|SECRET|PASSWORD|PASSWD", re.I)
-_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+SECRET_NAME = re.compile(
+    r"(^|_)(API_?KEY|KEY|TOKEN|PASS|CREDENTIAL)S?(_|$)|SECRET|PASSW(OR)?D|PASSPHRASE"
+    r"|(^|_)(PAT|AUTH|JWT|COOKIE|WEBHOOK(_UR[LI])?)$|_PWD?$",
+    re.I,
+)
+# Tokens that their issuers mark with a prefix: GitHub, GitLab, npm, PyPI, model vendors, Slack, AWS, Google.
+TOKEN = re.compile(
+    r"\b(?:(?:gh[pousr]_|github_pat_|glpat-|npm_|pypi-|hf_|gsk_|sk-|[sr]k_live_|xox[abprs]-|AIza)"
+    r"(?=[\w-]{0,60}[A-Z])(?=[\w-]{0,60}\d)[\w-]{20,}|AKIA(?!\w*EXAMPLE)[A-Z0-9]{16}\b"
+    r"|hooks\.slack\.com/services/[\w/]{20,})",
+    re.ASCII,
+)
+URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_RANDOM = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)")
 # Masking `development`, `30000000` or a path would hide ordinary text wherever it stood.
 _ORDINARY = re.compile(r"[a-z]{1,15}|\d{1,15}|[/~].*")
 _SHORTEST = 8
+
+
+def without_logins(text: str) -> str:
+    """A mirror keeps its address, or a private package's name would go to the public registry."""
+    return _URL_LOGIN.sub("", text)
 
 
 class Secrets:
@@ -23,12 +41,17 @@ class Secrets:
             self._values = sorted(dict.fromkeys([*self._values, value, *escaped]), key=len, reverse=True)
 
     def add_variables(self, variables: Mapping[str, str | None]) -> None:
-        """Take the values whose names say that they are secret, and the passwords inside URLs."""
+        """Take the values whose names say that they are secret, marked tokens, and passwords inside URLs."""
         for name, value in variables.items():
             if value and SECRET_NAME.search(name):
                 self.add(value)
-            for password in _URL_PASSWORD.findall(value or ""):
-                self.add(password)
+            for part in (*URL_PASSWORD.findall(value or ""), *TOKEN.findall(value or "")):
+                self.add(part)
+
+    def add_if_random(self, value: str) -> None:
+        """Take a value with a long run of mixed letters and digits, whatever it is called."""
+        if any(map(_RANDOM.match, re.findall(r"[A-Za-z0-9]{20,}", value))):
+            self.add(value)
 
     def found_in(self, text: str) -> bool:
         return any(value in text for value in self._values)

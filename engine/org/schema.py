@@ -1,7 +1,10 @@
 """The org file as a whole. Attributes are the YAML keys, and every default is filled in."""
 
+import re
 from decimal import Decimal
 from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from engine.org.people import Chains, Role, RoleRouting, Sandbox, Schedule, TaskClass, TokenBudget, UnitSpec
 from engine.org.services import Annotations, Cli, Cooldowns, McpServer, Price, Provider, Providers
@@ -67,11 +70,23 @@ class Approvals(Section):
     timeout_seconds: Seconds = key(600, "How long a question waits for you before its work pauses.")
 
 
+def _variable_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):  # the text is not repeated: it may hold a secret
+        raise ValueError(
+            "give only a variable's name, such as DATABASE_URL. Its value comes from your shell."
+        )
+    return text
+
+
 class Workspace(Section):
     verify: Word = key("", "The command that proves a change, such as `pytest -q`.")
     setup: Word = key("", "A command that prepares a fresh copy. It may use the network.")
     share: Many[Name] = key(list, "Ignored folders that each copy needs, such as `.venv`.")
     network: bool = key(False, "Whether `verify` may use the network, as for a database on localhost.")
+    # Not dumped, so that a change here does not make the workspace forget its confirmed verify command.
+    env: Many[Annotated[Name, AfterValidator(_variable_name)]] = key(
+        list, "Names of your variables that commands may see, and the folders that they name.", exclude=True
+    )
 
 
 class Scheduling(Section):

@@ -1,6 +1,5 @@
 """A stage's turn: its clone, what it is told of the run, and what the run takes from it."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -144,7 +143,7 @@ class StageTurn(Assignment):
 
     async def conclude(self) -> Sequence[Record]:
         """A turn that failed keeps its clone's files for a resume, even if they will never be merged."""
-        turn = self.turn
+        turn, workspace = self.turn, self.active.equipment.workspace
         if turn.base and (self.writes or turn.status == "failed"):
             try:
                 turn.commit = await self._commit()
@@ -152,22 +151,12 @@ class StageTurn(Assignment):
                     self.active.equipment.workspace.changes, turn.base, turn.commit
                 )
                 turn.wrote = [change.path for change in changes if self.writes]
-                if turn.status == "done" and (ignored := await self._left_out()):
-                    remark = f"Written, but ignored by git and so not in the diff: {', '.join(ignored)}"
+                remark = self.writes and await workspace.keep_ignored(await self._own_clone())
+                if remark and turn.status == "done":
                     turn.artifact = f"{turn.artifact or turn.summary}\n\n{remark}"
             except Refused as refusal:
                 turn.status, turn.error_kind, turn.error = "failed", "error", str(refusal)
         return ()
-
-    async def _left_out(self) -> list[str]:
-        """The files that the turn wrote by name, and that are in its clone but not in its commit."""
-        turn, root = self.turn, (await self._own_clone()).path
-        where = "turn_id = ? AND name = 'write_file' AND status = 'ok' AND json_valid(arguments)"
-        query = f"SELECT DISTINCT json_extract(arguments, '$.path') FROM tool_calls WHERE {where}"
-        files = [(root / path).resolve() for (path,) in await self.active.store.rows(query, turn.id) if path]
-        paths = {os.path.relpath(file, root) for file in files if file.is_file()}.difference(turn.wrote)
-        workspace = self.active.equipment.workspace
-        return [path for path in sorted(paths) if await workspace.read(turn.commit, path) is None]
 
     @property
     def _base(self) -> str:

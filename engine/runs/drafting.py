@@ -74,7 +74,7 @@ async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[R
             "An image is attached, but none of the org's models can see."
             " If one can, set `vision: true` on it."
         )
-    base = await equipment.workspace.snapshot()
+    base = await equipment.workspace.snapshot(services.bus.publish)
     planned = await preview(equipment, brief, options, base)
     options, setup = planned.options, org.file.workspace.setup
     run = Run(

@@ -74,6 +74,7 @@ async def _cancel_turns(run: ActiveRun, reason: str) -> bool:
             if turn.base:
                 clone = await run.clone(clone_name(turn), turn.commit or turn.base, keep=True)
                 turn.commit = await clone.commit(commit_message(turn.id))
+                await run.equipment.workspace.keep_ignored(clone)
         except Refused:
             kept = False
         await run.equipment.turns.cancel(turn, reason)

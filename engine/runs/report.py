@@ -37,7 +37,9 @@ async def outcome(run: ActiveRun) -> str:
         attempts and f"Attempts:\n\n{attempts}",
         ran and f"Commands that the engine ran:\n\n{ran}",
     ]
-    return "\n\n".join(filter(None, parts))
+    said = "\n\n".join(filter(None, parts))
+    ignored = (note for note in run.equipment.workspace.ignored_notes(record.id) if note not in said)
+    return "\n\n".join(filter(None, [said, *ignored]))
 
 
 def _judges(stage: Stage) -> bool:

@@ -30,7 +30,6 @@ class Clone:
     base: str
     source: Path  # the operator's folder
     shared: tuple[str, ...]  # relative paths that commands see read-only, from `source`
-    readable: tuple[Path, ...]  # what commands must be able to read outside `path`
     scratch: Path  # private and writable, for HOME and temporary files
     protected: tuple[Path, ...]  # what commands must not write under `path`
     repository: Repository = field(repr=False, compare=False)
@@ -39,6 +38,11 @@ class Clone:
     @property
     def index(self) -> Path:
         return self.path.with_name("index")
+
+    @property
+    def objects(self) -> Path:
+        """The packs that the clone's own `.git` borrows. Commands can read them."""
+        return self.path.with_name("objects")
 
     @property
     def unsettled(self) -> Path:

@@ -14,11 +14,16 @@ _CACHES = (
     ".gradle/ .next/ .nuxt/ .turbo/ .parcel-cache/ .eslintcache .DS_Store"
 )
 GENERATED = (*_DEPENDENCIES.split(), *_CACHES.split())
+_BUILT = """
+    build/ _build/ .build/ cmake-build-*/ CMakeFiles/ dist/ target/ obj/ vendor/ Pods/ .yarn/ .dart_tool/
+    .cache/ .svelte-kit/ coverage/ htmlcov/ .nyc_output/ .coverage.* *.tsbuildinfo
+    *.o *.a *.so *.dylib *.dll *.exe *.class *.jar
+"""
+# Only of files that are ignored anyway: a project may well keep sources in `build` or `vendor`.
+BUILD_OUTPUT = tuple(_BUILT.split())
 
 # A virtual environment or a cache, such as Cargo's `target`, is known by these whatever its name.
 _TAGS = ("/pyvenv.cfg", "/CACHEDIR.TAG")
-_ENV_FILE = re.compile(r"(^|/)\.env(rc|\.[^/]+)?$")
-ENV_EXAMPLES = (".example", ".sample", ".template", ".dist")
 
 
 def options(folders: Iterable[str]) -> list[str]:
@@ -36,10 +41,6 @@ def escaped(path: str) -> str:
 
 def without_tagged(paths: list[str]) -> list[str]:
     return outside(paths, [path.rpartition("/")[0] for path in paths if path.endswith(_TAGS)])
-
-
-def without_env_files(paths: list[str]) -> list[str]:
-    return [path for path in paths if not _ENV_FILE.search(path) or path.endswith(ENV_EXAMPLES)]
 
 
 def rules_below(file: Path, folders: tuple[str, ...]) -> list[str]:

@@ -1,69 +1,45 @@
-"""Getting a clone ready for a command: its home, its environment, and code that is really its own."""
+"""Getting a clone ready for a command: its home, its settings, and code that is really its own."""
 
 import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from engine.core.secrets import Secrets
+from engine.core.secrets import Secrets, without_logins
+from engine.workspace import system
 from engine.workspace.clone import Clone
 from engine.workspace.git import IDENTITY
-from engine.workspace.process import child_env
-from engine.workspace.toolchains import MANAGERS, is_environment, settings
+from engine.workspace.toolchains import HOME_SETTINGS, settings
 
-_FIXED = {"GIT_EDITOR": "true", "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1"}
-# These lead to the operator's caches, agents and desktop. Without them, tools fall back on HOME.
-_OPERATORS_OWN = re.compile(
-    r"XDG_.*|.*CACHE(_?(DIR|HOME|FOLDER|PREFIX))?|CARGO_(HOME|TARGET_DIR)|GOPATH|GRADLE_USER_HOME|BASH_ENV"
-    r"|UV_PROJECT_ENVIRONMENT|SSH_.*|DBUS_.*|(WAYLAND_)?DISPLAY|XAUTHORITY|TMUX.*|TE?MP",
-    re.I,
-)
 _PERSONAL = re.compile(r"[^=]*(auth|token|passw|secret|key)[^=]*=|\s*(cache|prefix|store)", re.I)
-# A mirror keeps its place without its login, or a private package's name would go to the public registry.
-_URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-_MIRROR = re.compile(r"(PIP|UV|NPM|YARN)_.*(INDEX(_URL)?|REGISTRY)", re.I)
-_PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
+_XML_PERSONAL = re.compile(r"<!--.*?-->|<(servers|username|password|properties)>.*?</\1>", re.S)
 _NAMES_THE_SOURCE = ("bin/*", "lib/python*/site-packages/*.pth", "lib/python*/site-packages/__editable__*.py")
-
-
-def operator_env(secrets: Secrets) -> dict[str, str]:
-    """What a command inherits. PATH stays whole: `pytest` means what it means in the operator's shell."""
-    env = {name: value for name, value in child_env(secrets).items() if not _OPERATORS_OWN.fullmatch(name)}
-    env["PATH"] = os.pathsep.join(os.get_exec_path())
-    for name in filter(_MIRROR.fullmatch, os.environ):
-        if not secrets.found_in(mirror := _URL_LOGIN.sub("", os.environ[name])):
-            env[name] = mirror
-    for name, folder in (MANAGERS | {"PYTHONUSERBASE": ".local"}).items():
-        if os.path.isdir(Path.home() / folder):
-            env.setdefault(name, str(Path.home() / folder))
-    return env
-
-
-def command_env(clone: Clone, inherited: Mapping[str, str]) -> dict[str, str]:
-    shared = [f"{path}/bin" for path in clone.shared if is_environment(clone.source / path)]
-    first = [str(clone.path / folder) for folder in dict.fromkeys((*shared, *_PROGRAMS))]
-    env = {**inherited, **_FIXED, "HOME": str(clone.scratch / "home"), "TMPDIR": str(clone.scratch / "tmp")}
-    env["PATH"] = os.pathsep.join([*first, inherited["PATH"]])
-    if ".venv/bin" in shared:
-        env["UV_NO_SYNC"] = "1"  # `uv run` would try to reinstall the project into a read-only folder
-    return env
+_LARGEST_SCRIPT = 10_000_000
 
 
 def make_scratch(clone: Clone, secrets: Secrets) -> None:
-    """A home with the operator's package mirrors but not their logins. It is written only when new."""
+    """The package mirrors of the operator and the machine, without logins. They are written only once."""
     (clone.scratch / "tmp").mkdir(parents=True, exist_ok=True)
-    home = clone.scratch / "home"
+    home, copies = clone.scratch / "home", clone.scratch / "system"
     with suppress(FileExistsError):
         home.mkdir()
         (home / ".gitconfig").write_text("[user]\nname = {NAME}\nemail = {EMAIL}\n".format_map(IDENTITY))
-        for name, text in settings():
-            lines = _URL_LOGIN.sub("", text).splitlines(keepends=True)
-            kept = (line for line in lines if not (_PERSONAL.match(line) or secrets.found_in(line)))
-            (home / name).parent.mkdir(parents=True, exist_ok=True)
-            (home / name).write_text("".join(kept))
+        _copy_settings(HOME_SETTINGS, home, secrets)
+    with suppress(FileExistsError):
+        copies.mkdir()
+        _copy_settings(system.SETTINGS, copies, secrets)
+
+
+def _copy_settings(names: Sequence[str], folder: Path, secrets: Secrets) -> None:
+    for name, text in settings(names):
+        lines = without_logins(_XML_PERSONAL.sub("", text)).splitlines(keepends=True)
+        kept = (line for line in lines if not (_PERSONAL.match(line) or secrets.found_in(line)))
+        copy = folder / name.removeprefix("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_text("".join(kept))
 
 
 def drop_bytecode(clone: Clone) -> None:
@@ -130,7 +106,8 @@ def _repoint(folder: Path, source: str, clone: str) -> None:
             path.symlink_to(clone / target.relative_to(source))
     old, new = re.compile(re.escape(os.fsencode(source)) + rb"(?![^/'\"\s])"), os.fsencode(clone)
     for path in (path for pattern in _NAMES_THE_SOURCE for path in folder.glob(pattern)):
-        if path.is_file() and not path.is_symlink() and b"\0" not in (text := path.read_bytes()):
+        small = path.is_file() and not path.is_symlink() and path.stat().st_size <= _LARGEST_SCRIPT
+        if small and b"\0" not in (text := path.read_bytes()):
             text, count = old.subn(lambda _: new, text)
             if count:
                 # A first line cannot quote a path with a space in it, but a shell can.

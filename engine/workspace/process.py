@@ -24,7 +24,7 @@ def guarded(argv: Sequence[str]) -> list[str]:
     """
     program = argv[0]
     # child_env takes our environment off PATH, but the operator may have installed the program beside us.
-    if (found := shutil.which(program)) and _is_ours(found):
+    if (found := shutil.which(program)) and is_ours(found):
         program = found
     return [sys.executable, "-I", "-S", _GUARD, str(os.getpid()), program, *argv[1:]]
 
@@ -35,11 +35,12 @@ def child_env(secrets: Secrets, extra: Mapping[str, str] | None = None) -> dict[
         name: value
         for name, value in os.environ.items()
         if not (SECRET_NAME.search(name) or _WITHHELD.fullmatch(name))
-        and not (secrets.found_in(value) or _is_ours(value))
+        and not (secrets.found_in(value) or is_ours(value))
     }
-    env["PATH"] = os.pathsep.join(folder for folder in os.get_exec_path() if not _is_ours(folder))
+    env["PATH"] = os.pathsep.join(folder for folder in os.get_exec_path() if not is_ours(folder))
     return env | dict(extra or {})
 
 
-def _is_ours(path: str) -> bool:
+def is_ours(path: str) -> bool:
+    """Whether it lies in the virtual environment that crewlet-tui itself runs from."""
     return sys.prefix != sys.base_prefix and f"{path}/".startswith(f"{sys.prefix}/")

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,11 +14,15 @@ from engine.workspace.git import Git, GitError, check_version, joined, signed, s
 
 # These outrank every .gitattributes, so git stores and restores bytes exactly as they are.
 RAW_BYTES = "* -text !eol !crlf !filter !ident !working-tree-encoding !diff !merge !conflict-marker-size\n"
+_LARGEST_READ = 32_000_000
 _SETTINGS = (
     "core.quotePath=false",
     "core.fsync=objects",
     "core.fsyncMethod=batch",
     "core.compression=1",
+    "core.bigFileThreshold=32m",  # larger files are streamed, and count as binary in a diff
+    "core.packedGitWindowSize=32m",
+    "core.packedGitLimit=256m",
     "checkout.workers=0",
     "merge.directoryRenames=false",
 )
@@ -84,10 +89,12 @@ class Repository:
     async def entries(self, commit: str, paths: Iterable[str]) -> dict[str, Entry]:
         return await entries(self.git, checked(commit), paths)
 
-    async def read(self, commit: str, paths: Sequence[str]) -> dict[str, bytes]:
-        found = await self.entries(commit, paths)
-        contents = await blobs(self.git, found.values())
-        return {path: contents[entry.id] for path, entry in found.items()}
+    async def read(self, commit: str, paths: Sequence[str], limit: int = _LARGEST_READ) -> dict[str, bytes]:
+        """The first `limit` bytes of each of the files that exists."""
+        return {
+            path: (await self.git.run("cat-file", "blob", entry.id, most=limit + 1))[:limit]
+            for path, entry in (await self.entries(commit, paths)).items()
+        }
 
     async def regular_files(self, commit: str) -> dict[str, Entry]:
         listing = await self.git.run("ls-tree", "-rz", checked(commit))
@@ -185,6 +192,17 @@ async def blobs(git: Git, wanted: Iterable[Entry | None]) -> dict[str, bytes]:
         start = end + int(size) + 2
         found[object_id] = output[end + 1 : start - 1]
     return found
+
+
+def with_objects(git: Git, objects: Path) -> Git:
+    """Able to read another repository's objects too, with none of its settings, hooks or remotes."""
+    return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=json.dumps(str(objects), ensure_ascii=False))
+
+
+async def pack(git: Git, wanted: Iterable[str], folder: Path, *options: str) -> None:
+    """Objects are copied as they are stored: a search for deltas would take longer than a checkout."""
+    asked = "".join(f"{name}\n" for name in wanted).encode()
+    await git.run("pack-objects", "--quiet", "--window=0", *options, str(folder / "pack"), stdin=asked)
 
 
 async def set_entries(git: Git, wanted: Mapping[str, Entry]) -> None:

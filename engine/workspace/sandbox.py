@@ -4,14 +4,14 @@ import asyncio
 import shutil
 import sys
 import threading
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from engine.core.secrets import Secrets
-from engine.workspace import prepare
+from engine.workspace import bubblewrap, prepare, seatbelt, toolchains, variables
 from engine.workspace.capture import Finished, capture
 from engine.workspace.clone import Clone
-from engine.workspace.process import child_env
-from engine.workspace.walls import BUBBLEWRAP, Walls
+from engine.workspace.policy import SandboxPolicy
 
 __all__ = ["Finished", "Sandbox"]
 
@@ -20,9 +20,11 @@ _CANNOT_START = 126
 
 
 class Sandbox:
-    def __init__(self, secrets: Secrets) -> None:
+    def __init__(self, secrets: Secrets, env: Callable[[], Iterable[str]] = tuple) -> None:
+        """`env` gives the names in `workspace.env`, which may change while the engine runs."""
         self.why_not = ""  # set by `available`
         self._secrets = secrets
+        self._env = env
         self._program: str | None = None  # None: not probed yet. Empty: there is no sandbox
         self._probing = asyncio.Lock()
         self._preparing = threading.Lock()
@@ -52,16 +54,17 @@ class Sandbox:
     async def _probe(self, program: str) -> str:
         if not program:
             return "sandbox-exec is missing" if _MACOS else "bubblewrap (bwrap) is not installed"
-        options = ["-p", "(version 1) (allow default)"] if _MACOS else BUBBLEWRAP
-        argv, env = [program, *options, "/bin/sh", "-c", ":"], child_env(self._secrets)
+        options = seatbelt.PROBE if _MACOS else bubblewrap.PROBE
+        argv, env = [program, *options, "/bin/sh", "-c", ":"], variables.inherited(self._secrets)
         tried = await capture(argv, cwd=Path("/"), env=env, timeout=30, secrets=self._secrets)
         return "" if tried.exit_code == 0 else f"{Path(program).name} cannot run here: {tried.output.strip()}"
 
     def _prepare(
         self, clone: Clone, command: str, network: bool, operators: bool
     ) -> tuple[list[str], dict[str, str]]:
-        inherited = prepare.operator_env(self._secrets)
-        env = prepare.command_env(clone, inherited)
+        named = variables.named(self._env(), self._secrets)
+        inherited = variables.inherited(self._secrets)
+        env = variables.for_command(clone, inherited | named)
         with self._preparing:
             prepare.make_scratch(clone, self._secrets)
             prepare.copy_in(clone, clone.copied)
@@ -72,7 +75,9 @@ class Sandbox:
         shell = [shutil.which("bash") or "/bin/sh", "+h", "-c", command]
         if not self._program:
             return shell, env
-        walls = Walls.around(clone, inherited, command, network, operators)
+        granted = [path for path in toolchains.paths_in(named.values()) if path.is_dir()]
+        granted += toolchains.named_files(command) if operators else []
+        policy = SandboxPolicy.for_command(clone, inherited, command, granted, network)
         if _MACOS:
-            return [self._program, "-p", walls.seatbelt(), *shell], env
-        return [self._program, *walls.bubblewrap(), *shell], env | {"TMPDIR": "/tmp"}
+            return [self._program, "-p", seatbelt.profile(policy), *shell], env
+        return [self._program, *bubblewrap.arguments(policy), *shell], env | {"TMPDIR": "/tmp"}

@@ -2,21 +2,42 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from engine.core.errors import Refused
 from engine.core.tasks import side_by_side
-from engine.workspace import ignores
-from engine.workspace.disk import obstacle, outside
-from engine.workspace.git import Git, GitTimeout, split
-from engine.workspace.repository import Repository
+from engine.workspace import ignores, sparse
+from engine.workspace.disk import obstacle, outside, write_whole
+from engine.workspace.git import Git, GitError, GitTimeout, joined, split
+from engine.workspace.repository import Entry, Repository, set_entries
+from engine.workspace.secrets import is_secret
 from engine.workspace.staging import Survey, stage, survey, touched
+from engine.workspace.threeway import named
 
 MAX_FILES = 200_000
 MAX_BYTES = 2_000_000_000
 LISTING_SECONDS = 30
 ADVICE = "Choose a project's folder with --workspace, or name what the crew does not need in a .gitignore."
+_LEFT_OUT = (
+    "The crew does not get these untracked files, which look secret: {}. "
+    "To give it one, track it with git or list it in workspace.share. Ignored files are not reported."
+)
+_ONLY_CHECKED_OUT = (
+    "{} is a sparse checkout whose other files are too large or not fetched, "
+    "so the crew sees only what is checked out."
+)
+_UNREADABLE_RULES = re.compile(r"(\.gitignore|info/exclude)(': Permission denied| as an exclude file)")
+
+
+@dataclass
+class _Listing:
+    files: list[str] = field(default_factory=list)
+    untracked: set[str] = field(default_factory=set)  # of those
+    # For each repository with a sparse checkout, by its prefix: the tracked files that are not on disk.
+    absent: dict[str, dict[str, Entry]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -38,6 +59,8 @@ async def enclosing(folder: Path) -> Enclosing | None:
 async def owner(folder: Path) -> Enclosing | None:
     """A repository that ignores the whole folder, as one of dotfiles may, has no say in it."""
     found = await enclosing(folder)
+    if found is None:
+        await _check_plain(folder)
     if found and found.prefix:
         code, _, _ = await Git.as_operator(found.top).attempt("check-ignore", "-q", f"./{found.prefix[:-1]}")
         if code == 0:
@@ -45,12 +68,40 @@ async def owner(folder: Path) -> Enclosing | None:
     return found
 
 
+async def _check_plain(folder: Path) -> None:
+    """A repository that git will not open, such as another user's, must not pass for a plain folder."""
+    for top in (folder, *folder.parents):
+        if _is_repository(top / ".git"):
+            code, _, said = await Git.as_operator(folder).attempt("rev-parse", "--show-toplevel")
+            # A worktree whose repository is gone has no rules but those in its own files.
+            orphan = top == folder and (top / ".git").is_file() and "not a git repository" in said
+            if code and not orphan:
+                raise _unknown_rules(top, said)
+            return
+        if os.path.ismount(top):  # git looks no further either
+            return
+
+
+def _is_repository(marker: Path) -> bool:
+    with suppress(OSError):
+        return bool(os.listdir(marker))
+    return os.path.exists(marker)
+
+
+def _unknown_rules(folder: Path, said: str) -> Refused:
+    return Refused(
+        f"git cannot read the ignore rules of {folder}, so ignored files could reach a model:\n{said}"
+    )
+
+
 async def inherited_rules(root: Path) -> list[str]:
     """The ignore rules that bear on the workspace from outside it, weakest first."""
     git = Git.as_operator(root)
-    found, named = await asyncio.gather(owner(root), git.attempt("config", "--path", "core.excludesFile"))
+    found, configured = await asyncio.gather(
+        owner(root), git.line("config", "--path", "core.excludesFile", ok=(0, 1, 128))
+    )
     config = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    files = [root / os.fsdecode(named[1]).removesuffix("\n") if named[0] == 0 else config / "git/ignore"]
+    files = [root / configured if configured else config / "git/ignore"]
     if not found:
         return ignores.rules_below(files[0], ())
     folders = Path(found.prefix).parts
@@ -61,24 +112,46 @@ async def inherited_rules(root: Path) -> list[str]:
     return rules
 
 
-async def snapshot(repository: Repository, root: Path, state: Path) -> str:
-    """The caller holds the folder's lock, so a lock on the index can only be a dead process's."""
+async def snapshot(repository: Repository, root: Path, state: Path) -> tuple[str, list[str]]:
+    """The commit, and what the operator should know that it lacks.
+
+    The caller holds the folder's lock, so a lock on the index can only be a dead process's.
+    """
     index = repository.path / "snapshot.index"
     index.with_suffix(".index.lock").unlink(missing_ok=True)
     git = repository.git.in_tree(root, index).using("core.fsync=objects,index")
     try:
-        wanted, known, changed = await side_by_side(
+        listing, known, changed = await side_by_side(
             [_listing(repository, root, state), git.names("ls-files"), touched(git)]
         )
     except GitTimeout:
         raise Refused(f"Listing the files in {root} took over {LISTING_SECONDS} seconds. {ADVICE}") from None
-    await stage(git, await asyncio.to_thread(_to_stage, root, wanted, known, changed))
-    return await repository.commit(await git.line("write-tree"), [], "Snapshot of the workspace")
+    unchanged = set(known).difference(changed)
+    secret = await asyncio.to_thread(_secret_files, root, listing.untracked, unchanged, repository.path)
+    wanted = set(listing.files) - secret
+    await stage(git, await asyncio.to_thread(_to_stage, root, wanted, known, unchanged))
+    notices = [_LEFT_OUT.format(named(secret))] if secret else []
+    for prefix, entries in listing.absent.items():
+        few = len(wanted) + len(entries) <= MAX_FILES
+        if few and await sparse.copy_objects(repository, root / prefix, entries, MAX_BYTES):
+            await set_entries(git, {prefix + path: entry for path, entry in entries.items()})
+        else:
+            notices.append(_ONLY_CHECKED_OUT.format(root / prefix))
+    return await repository.commit(await git.line("write-tree"), [], "Snapshot of the workspace"), notices
 
 
-def _to_stage(root: Path, listed: list[str], known: list[str], changed: list[str]) -> Survey:
-    wanted = set(listed)
-    found = survey(root, wanted.difference(known) | wanted.intersection(changed))
+def _secret_files(root: Path, untracked: set[str], unchanged: set[str], folder: Path) -> set[str]:
+    """In a plain folder every file is untracked, so one that was found harmless is not read again."""
+    record = folder / "snapshot.harmless"
+    earlier = set(split(record.read_bytes())) if record.exists() else set()
+    secret = {path for path in untracked - (earlier & unchanged) if is_secret(root, path)}
+    if untracked - secret != earlier:
+        write_whole(record, joined(untracked - secret))
+    return secret
+
+
+def _to_stage(root: Path, wanted: set[str], known: list[str], unchanged: set[str]) -> Survey:
+    found = survey(root, wanted - unchanged)
     found.gone += [path for path in known if path not in wanted]
     size = sum(found.files.values())
     if size > MAX_BYTES:
@@ -90,42 +163,51 @@ def _to_stage(root: Path, listed: list[str], known: list[str], changed: list[str
     return found
 
 
-async def _listing(repository: Repository, root: Path, state: Path) -> list[str]:
+async def _listing(repository: Repository, root: Path, state: Path) -> _Listing:
     """Each nested repository and submodule is listed by its own rules."""
-    paths: list[str] = []
-    waiting = [""]
+    listing, waiting = _Listing(), [""]
     while waiting:
         prefix = waiting.pop()
-        files, folders = await _one_repository(repository, root / prefix, state, nested=bool(prefix))
-        paths += [prefix + path for path in files] if prefix else files
-        waiting += [prefix + folder for folder in folders]
-        if len(paths) > MAX_FILES:
+        folder = root / prefix
+        left_out = [state.relative_to(folder).as_posix()] if state.is_relative_to(folder) else []
+        outputs = await _one_repository(repository, folder, left_out, nested=bool(prefix))
+        waiting += await asyncio.to_thread(_add, listing, folder, prefix, *outputs, left_out)
+        if len(listing.files) > MAX_FILES:
             raise Refused(f"{root} holds more than {MAX_FILES:,} files, which is the limit. {ADVICE}")
-    return paths
+    return listing
 
 
 async def _one_repository(
-    repository: Repository, folder: Path, state: Path, *, nested: bool
-) -> tuple[list[str], set[str]]:
+    repository: Repository, folder: Path, left_out: list[str], *, nested: bool
+) -> tuple[bytes, bytes]:
+    """What git lists as tracked, and as untracked."""
     git = Git.as_operator(folder)
     found = await owner(folder)
     if found is None or (nested and found.prefix):  # a plain folder, or a submodule that was never fetched
         git = git.using(GIT_DIR=repository.path).in_tree(folder, repository.path / "no.index")
-    left_out = [state.relative_to(folder).as_posix()] if state.is_relative_to(folder) else []
-    tracked, untracked = await asyncio.gather(
-        git.run("ls-files", "-z", "--stage"),
-        git.run("ls-files", "-z", *ignores.options(left_out), seconds=LISTING_SECONDS),
+    tracked, (code, untracked, said) = await asyncio.gather(
+        git.run("ls-files", "-z", "--stage", "-t"),
+        git.attempt("ls-files", "-z", *ignores.options(left_out), seconds=LISTING_SECONDS),
     )
-    return await asyncio.to_thread(_sorted_out, folder, tracked, untracked, left_out)
+    if _UNREADABLE_RULES.search(said):  # git only warns, and lists what they would have ignored
+        raise _unknown_rules(folder, said)
+    if code:
+        raise GitError(f"git ls-files failed: {said}")
+    return tracked, untracked
 
 
-def _sorted_out(
-    folder: Path, staged: bytes, others: bytes, left_out: list[str]
-) -> tuple[list[str], set[str]]:
-    records = split(staged)
-    untracked = ignores.without_env_files(ignores.without_tagged(split(others)))
-    files = [record.partition("\t")[2] for record in records] + [p for p in untracked if p[-1] != "/"]
-    submodules = {record.partition("\t")[2] + "/" for record in records if record.startswith("160000")}
-    nested = {path for path in untracked if path[-1] == "/"}
+def _add(
+    listing: _Listing, folder: Path, prefix: str, staged: bytes, others: bytes, left_out: list[str]
+) -> list[str]:
+    """Add one repository's files, and return the prefixes of the repositories inside it."""
+    records, found = split(staged), ignores.without_tagged(split(others))
+    if absent := sparse.absent(folder, records):
+        listing.absent[prefix] = absent
+    tracked = [path for record in records if (path := record.partition("\t")[2]) not in absent]
+    untracked = [prefix + path for path in outside(found, left_out) if path[-1] != "/"]
+    listing.files += [prefix + path for path in outside(tracked, left_out)] + untracked
+    listing.untracked.update(untracked)
+    submodules = {record.partition("\t")[2] + "/" for record in records if record.startswith("160000", 2)}
+    nested = {path for path in found if path[-1] == "/"}
     nested |= {path for path in submodules if (folder / path).is_dir() and not obstacle(folder, path)}
-    return outside(files, left_out), nested
+    return [prefix + path for path in nested]

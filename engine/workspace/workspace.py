@@ -2,14 +2,15 @@
 
 import os
 import uuid
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from engine.core.errors import Refused
-from engine.workspace import journal, source
+from engine.core.events import Notice
+from engine.workspace import journal, outputs, source
 from engine.workspace.apply import plan
 from engine.workspace.branch import branch
 from engine.workspace.checkout import check_out
@@ -21,6 +22,7 @@ from engine.workspace.repository import Change, Entry, Repository, checked
 
 __all__ = ["Change", "Clone", "Merge", "Workspace"]
 
+READ_LIMIT = 1_000_000
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
@@ -34,11 +36,17 @@ class Workspace:
         self._check_folder()
         await check_version()
 
-    async def snapshot(self) -> str:
-        """The folder as it is now, with uncommitted and untracked files. The same files give the same id."""
+    async def snapshot(self, notify: Callable[[Notice], None] | None = None) -> str:
+        """The folder as it is now, with uncommitted and untracked files. The same files give the same id.
+
+        `notify` is told of files that were left out although the operator may expect them.
+        """
         self._check_folder()
         async with self._folder_lock("The workspace could not be read") as repository:
-            return await source.snapshot(repository, self.root.resolve(), self.state.resolve())
+            commit, notices = await source.snapshot(repository, self.root.resolve(), self.state.resolve())
+        if notify and notices:
+            notify(Notice("\n".join(notices), "warning"))
+        return commit
 
     async def files(self, commit: str) -> list[str]:
         return await self._repository.git.names("ls-tree", "-r", "--name-only", checked(commit))
@@ -49,8 +57,9 @@ class Workspace:
     async def is_empty(self, commit: str) -> bool:
         return await self.tree(commit) == _EMPTY_TREE
 
-    async def read(self, commit: str, path: str) -> bytes | None:
-        return (await self._repository.read(commit, [path])).get(path)
+    async def read(self, commit: str, path: str, limit: int = READ_LIMIT) -> bytes | None:
+        """The file's first `limit` bytes. The rest is never loaded."""
+        return (await self._repository.read(commit, [path], limit)).get(path)
 
     async def regular_files(self, commit: str) -> dict[str, Entry]:
         """Every file but symlinks and submodules."""
@@ -74,8 +83,12 @@ class Workspace:
         share: Sequence[str] = (),
         copy: Sequence[str] = (),
         keep: bool = False,
+        fresh: bool = False,
     ) -> Clone:
-        """A clone at `commit`. With `keep`, one that was made for that commit is returned as it is."""
+        """A clone at `commit`. With `keep`, one that was made for that commit is returned as it is.
+
+        Otherwise its ignored files, home and temporary folder survive from its last use, unless `fresh`.
+        """
         repository, root, home = self._repository, self.root.resolve(), self._home(name)
         await repository.tree(commit)  # an unknown commit must not cost the clone its files
         clone = Clone(
@@ -84,7 +97,6 @@ class Workspace:
             source=root,
             shared=_shared(root, share),
             copied=_shared(root, copy),
-            readable=(repository.path / "objects",),
             scratch=home / "scratch",
             protected=(home / "work/.git/config", home / "work/.git/hooks"),
             repository=repository,
@@ -93,10 +105,20 @@ class Workspace:
             self._clones.mkdir(mode=0o700, exist_ok=True)
             home.parent.mkdir(parents=True, exist_ok=True)
             async with locked(home.with_name(f"{home.name}+lock")):
-                await check_out(clone, keep=keep)
+                await check_out(clone, keep=keep, fresh=fresh)
         except OSError as error:
             raise Refused(f"The clone {name} could not be made: {error}") from error
         return clone
+
+    async def keep_ignored(self, clone: Clone) -> str:
+        """Copy the ignored files that were written in a clone to where they outlive it, and say so."""
+        self._ignored.mkdir(mode=0o700, exist_ok=True)
+        folder = self._ignored / clone.path.parent.relative_to(self._clones)
+        return await outputs.keep(clone, folder, folder.with_name(f"{folder.name}+note"))
+
+    def ignored_notes(self, run: str) -> list[str]:
+        """What `keep_ignored` last said of each of a run's clones."""
+        return [note.read_bytes().decode() for note in sorted((self._ignored / quote(run)).glob("*+note"))]
 
     def cloned(self) -> list[str]:
         """The first part of the name of every clone."""
@@ -178,6 +200,10 @@ class Workspace:
     @property
     def _clones(self) -> Path:
         return self.state.resolve() / "clones"
+
+    @property
+    def _ignored(self) -> Path:
+        return self.state.resolve() / "ignored"
 
     @property
     def _discarded(self) -> Path:

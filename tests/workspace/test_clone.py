@@ -1,10 +1,12 @@
 import asyncio
+import random
 import shutil
+import subprocess
 
 import pytest
 
 from engine.core.errors import Refused
-from engine.workspace import checkout, search
+from engine.workspace import checkout, outputs, search
 from engine.workspace.workspace import Workspace
 from tests.support.folders import built, git, picture, repository, script, write
 
@@ -37,7 +39,7 @@ async def test_destructive_git_commands_in_a_clone_hurt_nobody(workspace, root):
     git(ben.path, "clean", "-fd")
     assert await ben.commit("Nothing") == base
     assert picture(root) == before
-    assert all(path.exists() for path in (*ben.protected, *ben.readable, ben.scratch))
+    assert all(path.exists() for path in (*ben.protected, ben.objects, ben.scratch))
 
 
 async def test_work_survives_the_models_own_commits_and_a_deleted_repository(workspace, clone):
@@ -114,7 +116,7 @@ async def test_keep_returns_the_clone_as_it_was_only_for_the_same_commit(workspa
 
 
 async def test_a_half_made_clone_is_made_again(workspace, clone, monkeypatch):
-    async def die(clone):
+    async def die(clone, clean):
         (clone.path / "a.py").unlink()
         raise RuntimeError
 
@@ -217,3 +219,65 @@ async def test_clones_are_private_and_a_sweep_leaves_what_else_the_state_folder_
     write(workspace.state, {"discarded/draft.txt": "mine"})
     await workspace.sweep()
     assert [path.name for path in (workspace.state / "discarded").iterdir()] == ["draft.txt"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_a_fresh_clone_holds_nothing_that_a_command_left(workspace, clone, tmp_path, seed):
+    head = await built(workspace, clone.base, {"src/c.js": "three\n"}, "12/eve")
+    write(tmp_path, {"outside/b.js": "mine"})
+    traces = [
+        "mkdir -p vendor/x empty node_modules; echo 1 > vendor/x/A.class; echo 1 > src/a.log; mkfifo pipe",
+        "cp -p a.py was; printf 'uno\\nDos\\n' > a.py; touch -r was a.py",
+        "chmod 400 .gitignore",
+        "chmod 700 src .",
+        "git init -q src; git tag left; echo 1 > .git/left",
+        f"rm -rf src; ln -s {tmp_path}/outside src",
+        "rm a.py; mkdir a.py; touch a.py/x",
+        "mkdir -p ../scratch/home ../scratch/tmp; touch ../scratch/home/.profile ../scratch/tmp/x",
+    ]
+    for trace in random.Random(seed).sample(traces, len(traces)):
+        subprocess.run(trace, shell=True, check=True, cwd=clone.path)
+        if seed % 2:
+            await workspace.clone("12/ben", head)  # an ordinary reset must not hide a trace
+        await workspace.clone("12/ben", head, fresh=True, keep=True)
+        new = await workspace.clone("12/new", head)
+        assert picture(clone.path, with_git=False) == picture(new.path, with_git=False), trace
+        assert picture(clone.path).keys() == picture(new.path).keys()
+        assert clone.path.stat().st_mode == new.path.stat().st_mode and not picture(clone.scratch)
+    assert list(picture(tmp_path / "outside")) == ["b.js"]
+
+
+async def test_a_fresh_clone_does_not_write_untouched_files_again(workspace, clone):
+    def changed_at():
+        return (clone.path / "a.py").stat().st_ctime_ns
+
+    async with asyncio.timeout(60):  # a file written in the same tick as the checkout ended is written again
+        before = 0
+        while before != (before := changed_at()):
+            await workspace.clone("12/ben", clone.base, fresh=True)
+    assert (clone.path / "a.py").read_text() == "one\nTwo\n"
+
+
+async def test_ignored_files_are_named_and_outlive_the_clone(workspace, root, tmp_path, monkeypatch):
+    write(root, {".gitignore": "data/\nbuild/\nenv/\n*.o\n", "data/.keep": ""})
+    write(tmp_path, {"private": "mine"})
+    base = await workspace.snapshot()
+    clone = await workspace.clone("7/ben", base)
+    write(clone.path, dict.fromkeys(["new.py", "build/a", "a.o", "node_modules/a", "env/pyvenv.cfg"], "x"))
+    write(clone.path, {"data/link": f"-> {tmp_path}/private", "data/__pycache__/a.pyc": "x"})
+    assert await workspace.keep_ignored(clone) == "" and workspace.ignored_notes("7") == []
+    write(clone.path, {"data/results.csv": "1,2"})
+    kept = workspace.state / "ignored/7/ben"
+    assert (await workspace.keep_ignored(clone)).endswith(f"{kept} and not in the diff: data/results.csv")
+    await workspace.discard("7")
+    clone = await workspace.clone("7/ben", base)
+    monkeypatch.setattr(outputs, "MAX_BYTES", 10)
+    write(clone.path, {"data/big": "x" * 7, "data/small": "x"})
+    note = await workspace.keep_ignored(clone)
+    assert [line.rpartition(": ")[2] for line in note.splitlines()] == [
+        "data/results.csv, data/small",
+        "data/big",
+    ]
+    assert workspace.ignored_notes("7") == [note]
+    assert sorted(picture(kept)) == ["data", "data/results.csv", "data/small"]
+    assert (kept / "data/results.csv").read_text() == "1,2"

@@ -10,6 +10,7 @@ import venv
 import pytest
 
 from engine.core.secrets import MASK
+from engine.workspace import system
 from engine.workspace.capture import KEPT_BYTES
 from engine.workspace.sandbox import Sandbox
 from engine.workspace.workspace import Workspace
@@ -164,12 +165,10 @@ async def test_git_works_and_cannot_harm_the_operator(sandbox, workspace, root):
 async def test_writes_stay_in_the_clone_and_its_scratch(walled, clone, root, home, workspace):
     before = picture(root)
     await output(walled, clone, f"echo 1 > b.txt; echo 2 > ~/h; echo 3 > /tmp/t; echo 4 > '{root}/a.txt'")
-    await walled.run(clone, f"touch {home}/x {workspace.state}/x ../x {clone.readable[0]}/x", timeout=60)
+    await walled.run(clone, f"touch {home}/x {workspace.state}/x ../x {clone.objects}/x", timeout=60)
     assert await output(walled, clone, "cat b.txt ~/h /tmp/t a.txt") == "1\n2\n3\n4"
     assert picture(root) == before
-    assert not any(
-        (top / "x").exists() for top in (home, workspace.state, clone.path.parent, *clone.readable)
-    )
+    assert not any((top / "x").exists() for top in (home, workspace.state, clone.path.parent, clone.objects))
     assert await output(walled, clone, "for d in / /usr /etc /var; do [ ! -w $d ] || echo $d; done") == ""
 
 
@@ -237,6 +236,20 @@ async def test_package_mirrors_are_kept_and_their_logins_are_not(sandbox, clone,
     text = await output(sandbox, clone, f"cat ~/.npmrc {home}/ca.pem; echo $PIP_INDEX_URL")
     expected = f"registry=http://mirror.test/ cafile={home}/ca.pem certificate http://mirror.test/simple"
     assert text.split() == expected.split()
+
+
+async def test_files_that_package_settings_name_can_be_read(walled, clone, home):
+    write(home, {".pip/pip.conf": f"[global]\nconstraint = {home}/pins\nindex-url = file://{home}/index\n"})
+    write(home, {"pins": "a<2\n", "index/a": "wheel"})
+    assert await output(walled, clone, f"cat {home}/pins {home}/index/a") == "a<2\nwheel"
+
+
+async def test_the_machines_settings_are_shown_without_logins(walled, clone, tmp_path, monkeypatch):
+    xml = "<settings><servers><password>decoy</password></servers><url>http://a:decoy@m/</url></settings>"
+    write(tmp_path, {"etc/settings.xml": xml, "etc/npmrc": "registry=http://m/\n_auth=decoy\n"})
+    monkeypatch.setattr(system, "SETTINGS", (f"{tmp_path}/etc/npmrc", f"{tmp_path}/etc/settings.xml"))
+    text = await output(walled, clone, f"cat {tmp_path}/etc/*")
+    assert text == "registry=http://m/\n<settings><url>http://m/</url></settings>"
 
 
 async def test_an_environment_made_in_the_clone_cannot_bring_folders_into_view(walled, clone, home):

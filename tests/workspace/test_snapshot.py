@@ -1,12 +1,13 @@
 import asyncio
 import os
 import shutil
+import tracemalloc
 
 import pytest
 
 from engine.core.errors import Refused
 from engine.workspace import source
-from engine.workspace.workspace import Workspace
+from engine.workspace.workspace import READ_LIMIT, Workspace
 from tests.support.folders import git, picture, repository, run_of, script, write
 
 
@@ -186,3 +187,46 @@ async def test_a_missing_or_old_git_is_named(workspace, tmp_path, monkeypatch):
     script(tmp_path / "bin/git", "echo git version 2.34.1")
     with pytest.raises(Refused, match=r"2\.34\.1.*2\.38"):
         await workspace.snapshot()
+
+
+@pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
+async def test_a_sparse_checkout_is_seen_whole_and_left_as_it_was(workspace, root, index):
+    repository(root, {"app/a": "1", "app/gone": "1", "lib/b": "2", "lib/link": "-> b"})
+    git(root, "sparse-checkout", "set", index, "app")
+    write(root, {"app/gone": None})
+    before, base = picture(root), await workspace.snapshot()
+    assert await workspace.snapshot() == base
+    assert await workspace.files(base) == ["app/a", "lib/b", "lib/link"]
+    assert ((await workspace.clone("1/ben", base)).path / "lib/link").read_text() == "2"
+    with pytest.raises(Refused, match="lib/b"):
+        await workspace.apply(*await run_of(workspace, {"lib/b": "3"}))
+    assert picture(root) == before
+
+
+@pytest.mark.parametrize("cause", ["not fetched", "too large"])
+async def test_the_rest_of_a_sparse_checkout_is_never_fetched_or_past_the_limit(
+    root, tmp_path, monkeypatch, cause
+):
+    repository(root, {"top": "1", "lib/b": "12345"})
+    git(root, "config", "uploadpack.allowFilter", "true")
+    options = ["--filter=blob:none"] if cause == "not fetched" else []
+    git(tmp_path, "clone", "--sparse", *options, root.as_uri(), "sparse")
+    if cause == "too large":
+        monkeypatch.setattr(source, "MAX_BYTES", 4)
+    workspace, notices = Workspace(tmp_path / "sparse", tmp_path / "state"), []
+    before = picture(workspace.root)
+    assert await workspace.files(await workspace.snapshot(notices.append)) == ["top"]
+    assert "only what is checked out" in notices[0].text and picture(workspace.root) == before
+
+
+async def test_a_huge_file_is_read_only_in_part(workspace, root):
+    write(root, {"AGENTS.md": "Be kind."})
+    os.truncate(root / "AGENTS.md", 40_000_000)
+    base = await workspace.snapshot()
+    tracemalloc.start()
+    try:
+        assert len(await workspace.read(base, "AGENTS.md")) == READ_LIMIT
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
+    assert await workspace.read(base, "AGENTS.md", limit=2) == b"Be"

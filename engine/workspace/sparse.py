@@ -1,0 +1,43 @@
+"""The files that a sparse checkout leaves off the disk, taken from the operator's repository."""
+
+import os
+from pathlib import Path
+
+from engine.workspace.disk import obstacle
+from engine.workspace.git import Git
+from engine.workspace.repository import Entry, Repository, pack, with_objects
+
+_SUBMODULE = 0o160000
+
+
+def absent(folder: Path, records: list[str]) -> dict[str, Entry]:
+    """`records` are from `git ls-files --stage -t`, which marks with S what git does not expect on disk."""
+    found = {}
+    for record in records:
+        if record[0] == "S":
+            about, _, path = record.partition("\t")
+            _, mode, object_id, _ = about.split()
+            if int(mode, 8) != _SUBMODULE and not (obstacle(folder, path) or os.path.lexists(folder / path)):
+                found[path] = Entry(int(mode, 8), object_id)
+    return found
+
+
+async def copy_objects(repository: Repository, folder: Path, entries: dict[str, Entry], most: int) -> bool:
+    """False, with nothing copied, if they pass `most` bytes or a partial clone has not fetched them all."""
+    sizes = await _sizes(repository.git, list({entry.id for entry in entries.values()}))
+    needed = [object_id for object_id, size in sizes.items() if size is None]
+    # Through our repository, which has no remote, so that git cannot fetch with the operator's credentials.
+    objects = folder / await Git.as_operator(folder).line("rev-parse", "--git-path", "objects")
+    git = with_objects(repository.git, objects)
+    sizes |= await _sizes(git, needed)
+    if None in sizes.values() or sum(sizes[entry.id] or 0 for entry in entries.values()) > most:
+        return False
+    if needed:
+        await pack(git.using("core.fsync=pack,pack-metadata"), needed, repository.path / "objects/pack")
+    return True
+
+
+async def _sizes(git: Git, ids: list[str]) -> dict[str, int | None]:
+    asked = "".join(f"{object_id}\n" for object_id in ids).encode()
+    lines = (await git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked)).splitlines()
+    return {one: int(line) if line.isdigit() else None for one, line in zip(ids, lines, strict=True)}
