@@ -24,7 +24,8 @@ _PRINTED = [
         r"^test (?P<name>\S+) \.\.\. (?P<word>ok|FAILED|ignored)",  # cargo
         r"^\s*(?P<word>ok|not ok) \d+ (?:- )?(?P<name>[^#\n]+?)$",  # TAP
         r"^\s*ok \d+ (?:- )?(?P<name>[^#\n]+?) # (?P<word>SKIP|TODO)",
-        r"^\s*(?P<word>[✓✔✕✖×○﹣]) (?!failing tests:)(?P<name>.+?)(?: \(?[\d.]+ ?ms\)?)?(?: # \w+)?$",  # node, jest
+        r"^\s*(?P<word>[✓✔✕✖×○﹣]) (?!failing tests:)"  # node, jest
+        r"(?P<name>.+?)(?: \(?[\d.]+ ?ms\)?)?(?: # \w+)?$",
         r"^\s*(?P<word>●|FAIL ) (?P<name>.+ [›>] .+|Test suite failed to run)$",  # jest, vitest
     )
 ]

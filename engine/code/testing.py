@@ -45,7 +45,8 @@ _INTERPRETERS = re.compile(r"(.*/)?((ba|da|z)?sh|source|\.|python[\d.]*|node|tsx
 _WRAPPERS = ("env", "exec", "time", "timeout", "run", "uv", "poetry", "npx", "then", "do", "if", "!")
 # A command that runs all of a project's tests, and the file that shows it to be this project's own.
 _OWN_COMMANDS = {
-    r"((uv|poetry) run )?((\S*/)?python[\d.]* -m |\S*/)?(pytest( tests?/?)?|unittest( discover)?)": r"test.*\.py$",
+    r"((uv|poetry) run )?((\S*/)?python[\d.]* -m |\S*/)?"
+    r"(pytest( tests?/?)?|unittest( discover)?)": r"test.*\.py$",
     r"(npm|pnpm|yarn|bun)( run)? test|node --test|npx (jest|vitest run|mocha)": r"^package\.json$",
     r"cargo test": r"^Cargo\.toml$",
     r"go test \./\.\.\.": r"^go\.mod$",

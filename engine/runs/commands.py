@@ -19,7 +19,10 @@ from store.records import Check, CheckPurpose
 LONGEST_SECONDS = 1800
 LARGEST_REPORT = 50_000_000  # bytes
 # Whatever starts pytest, it then reports every test, also past a module that the old code cannot import.
-_ASK_FOR_A_REPORT = """export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors --junitxml='$TMPDIR/junit.xml'"; """
+_ASK_FOR_A_REPORT = (
+    'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors'
+    """ --junitxml='$TMPDIR/junit.xml'"; """
+)
 # The exit status of a command line is that of its last command.
 _ALWAYS_PASSES = re.compile(
     r"(^|[;|\n])\s*(true|:|exit 0|echo|printf|pwd|ls|head|tail|tee|cat)(\s[^;|&\n]*)?;?$"

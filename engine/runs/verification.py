@@ -24,7 +24,10 @@ _ABOUT_TESTS = re.compile(
     r"|\b(tests?|specs?|suite|build|ci) (\w+ )?(fails?|failing|failures?|pass|green|broken)\b",
     re.I,
 )
-_NEW_WORK = "(add|implement|create|write|build|document|rename|refactor|update|upgrade|move|remove|delete|support|change)"
+_NEW_WORK = (
+    "(add|implement|create|write|build|document|rename|refactor|update|upgrade|move|remove|delete|support"
+    "|change)"
+)
 _PLAIN_WORDS = re.compile(
     r"(test|should|return|work|with|when|that|and|the|for|not|from|all|can|has|are|was|new|old|case|value)s?"
 )
