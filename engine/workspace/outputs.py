@@ -2,13 +2,13 @@
 
 import os
 import shutil
-import stat
 from contextlib import suppress
 from pathlib import Path
 
 from engine.workspace import ignores
 from engine.workspace.clone import Clone
 from engine.workspace.disk import to_the_end, write_whole
+from engine.workspace.staging import survey
 from engine.workspace.threeway import named
 
 MAX_BYTES = 100_000_000
@@ -29,8 +29,7 @@ async def keep(clone: Clone, folder: Path, note: Path) -> str:
 def _keep(root: Path, ignored: set[str], folder: Path, note: Path) -> str:
     earlier = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
     kept = {os.path.relpath(path, folder): os.path.getsize(path) for path in earlier}
-    found = {path: os.lstat(root / path) for path in ignored}
-    sizes = {path: about.st_size for path, about in found.items() if stat.S_ISREG(about.st_mode)}
+    sizes = {path: size for path, size in survey(root, ignored).files.items() if not (root / path).is_symlink()}
     if not (kept or sizes):
         return ""
     lost, used = set(sizes), sum(kept.values())

@@ -3,9 +3,11 @@
 import asyncio
 import os
 import re
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from engine.core.errors import Refused
 from engine.core.tasks import side_by_side
@@ -121,9 +123,8 @@ async def snapshot(repository: Repository, root: Path, state: Path) -> tuple[str
     index.with_suffix(".index.lock").unlink(missing_ok=True)
     git = repository.git.in_tree(root, index).using("core.fsync=objects,index")
     try:
-        listing, known, changed = await side_by_side(
-            [_listing(repository, root, state), git.names("ls-files"), touched(git)]
-        )
+        jobs: list[Awaitable[Any]] = [_listing(repository, root, state), git.names("ls-files"), touched(git)]
+        listing, known, changed = await side_by_side(jobs)
     except GitTimeout:
         raise Refused(f"Listing the files in {root} took over {LISTING_SECONDS} seconds. {ADVICE}") from None
     unchanged = set(known).difference(changed)

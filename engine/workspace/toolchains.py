@@ -34,7 +34,9 @@ _PATH_VARIABLES = """
 PATH_VARIABLES = re.compile("|".join([*MANAGERS, "PYTHONUSERBASE", *_PATH_VARIABLES.split()]))
 _ABSOLUTE_WORD = re.compile(r"""(?<![^\s"'])/[^\s"';|&)]+""")
 HOME_SETTINGS = (".npmrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".tool-versions")
-_PATH_SETTING = re.compile(r"""(?:^(?:cafile|cert|find-links|constraint) *= *|file://)(/[^\n"']*[^\s"'])""", re.M)
+_PATH_SETTING = re.compile(
+    r"""(?:^(?:cafile|cert|find-links|constraint) *= *|file://)(/[^\n"']*[^\s"'])""", re.M
+)
 # Each marks an installation that needs its whole folder: Python, conda, Go, Java, Maven, CUDA and .NET.
 _SELF_CONTAINED = ("pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules", "bin/m2.conf", "nvvm", "host/fxr")
 # Of any other, only these: ~/.cargo also holds a token, and Homebrew's var and etc hold databases and logins.

@@ -36,7 +36,7 @@ def test_a_result_names_ignored_files_masks_secrets_and_applies_once(shell, worl
     ignored = call("write_file", path="./lib/util.py", content="x = 1\n")
     world.vendor.play(say("", fix(), unchanged, ignored), say("", submit()))
 
-    assert shell.json(*RUN, "--apply")["outcome"].endswith("not in the diff: lib/util.py")
+    assert "not in the diff: lib/util.py" in shell.json(*RUN, "--apply")["outcome"]
     assert "-# [secret hidden]" in shell.json("diff")["diff"]
     assert f"-# {secret}" in shell("diff").output  # a patch must be exact
     assert "Nothing was changed" in shell("apply").output

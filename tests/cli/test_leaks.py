@@ -26,7 +26,10 @@ async def test_a_run_names_what_it_left_out_and_shows_commands_only_named_variab
 
 async def test_the_outcome_names_ignored_files_though_a_later_stage_has_the_last_word(world):
     write(world.workspace, {".gitignore": "*.csv\n"})
-    stages = [{"kind": "build", "review": False}, {"kind": "build", "name": "more", "roles": ["eve"], "review": False}]
+    stages = [
+        {"kind": "build", "review": False},
+        {"kind": "build", "name": "more", "roles": ["eve"], "review": False},
+    ]
     roles = [{"name": "Ben", "handle": "ben"}, {"name": "Eve", "handle": "eve"}]
     stages[0]["roles"] = ["ben"]
     world.org(roles=roles, pipelines={"bare": {"stages": stages}})
