@@ -22,6 +22,8 @@ NO_LIMITS = {
     "run_tokens": 10**10,
     "day_tokens": 10**10,
 }
+_data_home = tempfile.TemporaryDirectory()
+os.environ["XDG_DATA_HOME"] = _data_home.name  # what is spent here must stay out of the user's ledger
 # An installed copy has its bytecode.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 

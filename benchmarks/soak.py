@@ -8,6 +8,7 @@ import asyncio
 import itertools
 import json
 import multiprocessing
+import os
 import random
 import re
 import signal
@@ -72,6 +73,7 @@ def killed_run(seed, counts):
     rng = random.Random(seed)
     with tempfile.TemporaryDirectory() as folder, Vendor() as vendor:
         world = World(Path(folder), vendor)
+        os.environ["XDG_DATA_HOME"] = folder  # a ledger of its own
         budget = {"run_usd": 200, "day_usd": 200, "soft_usd": 0}
         world.org(WIRES[seed % 3], roles=BUILDERS, pipelines={"job": {"stages": STAGES}}, budget=budget)
         vendor.script = busy_model(rng)
@@ -106,6 +108,8 @@ def killed_run(seed, counts):
 
 
 def race_engine(org_file, workspace, state):
+    os.environ["XDG_DATA_HOME"] = str(state.parent)
+
     async def race():
         async with open_crew(load(org_file), workspace, state) as crew:
             runs = await asyncio.gather(*(crew.start("Work.", Options(pipeline="job")) for _ in range(2)))

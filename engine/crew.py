@@ -40,6 +40,7 @@ from engine.workspace.sandbox import Sandbox
 from engine.workspace.secrets import learn_secrets
 from engine.workspace.workspace import Workspace
 from store.database import Store
+from store.ledger import Ledger
 from store.office import Mail
 from store.records import IS_OPEN, Approval, Note, Run, Turn
 
@@ -66,7 +67,9 @@ async def open_crew(
     async with AsyncExitStack() as stack:
         stack.callback(os.close, await asyncio.to_thread(lock.acquire, folder.state))
         store = await stack.enter_async_context(await Store.open(folder.state))
-        crew = Crew(org, folder, store, Needs(store, granted=approve, attended=attended), wire)
+        # What a stand-in for the models spends is not real, so it stays out of the user's ledger.
+        ledger = await stack.enter_async_context(await Ledger.open(folder.state, folder.state if wire else None))
+        crew = Crew(org, folder, store, ledger, Needs(store, granted=approve, attended=attended), wire)
         stack.push_async_callback(crew._close)
         await crew._open()
         yield crew
@@ -75,14 +78,14 @@ async def open_crew(
 class Crew:
     """A command that cannot be carried out raises Refused. Views read `store`, and listen on `bus`."""
 
-    def __init__(self, org: Org, workspace: Workspace, store: Store, needs: Needs, wire: Wire | None) -> None:
+    def __init__(self, org: Org, workspace: Workspace, store: Store, ledger: Ledger, needs: Needs, wire: Wire | None) -> None:
         self.org = org
         self.workspace = workspace
         self.store = store
         self.needs = needs
         self.bus = Bus()
         self.secrets = Secrets()
-        self.meter = Meter(store, lambda: self.org, needs)
+        self.meter = Meter(store, ledger, lambda: self.org, needs)
         self.sandbox = Sandbox(self.secrets, lambda: self.org.file.workspace.env)
         self.results = Results(store, workspace)
         store.on_commit, store.scrub = self.bus.publish, self.secrets.clean

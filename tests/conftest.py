@@ -1,4 +1,5 @@
 import os
+import uuid
 
 import pytest
 import pytest_textual_snapshot
@@ -11,12 +12,13 @@ pytest_textual_snapshot.SVGImageExtension.file_extension = "svg"
 
 @pytest.fixture(autouse=True)
 def no_real_vendor(monkeypatch, tmp_path_factory):
-    """No test can reach a real model, or the history of whoever runs it."""
+    """No test can reach a real model, or the history and the ledger of whoever runs it."""
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC_", "OPENAI_", "OTEL_")):
             monkeypatch.delenv(name)
+    home = tmp_path_factory.getbasetemp() / "homes" / uuid.uuid4().hex
     for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
-        monkeypatch.setenv(name, str(tmp_path_factory.getbasetemp() / name.lower()))
+        monkeypatch.setenv(name, str(home / name.lower()))
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 
 from workload import FILES, MODEL, SCRATCH, SEATS, URL, measure
 
@@ -26,6 +27,7 @@ ORG = {
 
 
 async def main():
+    os.environ["XDG_DATA_HOME"] = str(SCRATCH)  # a ledger of its own
     (SCRATCH / "org.yaml").write_text(json.dumps(ORG))
     async with open_crew(load(SCRATCH / "org.yaml"), FILES, SCRATCH / "state") as engine:
         read = set()

@@ -6,6 +6,7 @@ from crewlet_tui.cli.saying import when
 from crewlet_tui.wording import counted, joined
 from engine.budget.meter import Gauge, Meter
 from engine.core.needs import Needs
+from store.ledger import Ledger
 from store.money import usd
 from store.records import Json, Run
 
@@ -15,8 +16,8 @@ _UNITS = {"cost": "usd", "tokens": "tokens", "free": "unpriced or free tokens"}
 async def budgets(out: Output, place: Place) -> None:
     """The runs shown are the latest, and any that is running or paused."""
     org = place.org
-    async with place.store() as store:
-        meter = Meter(store, lambda: org, Needs(store))
+    async with place.store() as store, await Ledger.open(place.state) as ledger:
+        meter = Meter(store, ledger, lambda: org, Needs(store))
         await meter.observe()
         gauges = await meter.gauges(None, list(org.seats))
         for run in await store.find(
@@ -30,6 +31,7 @@ async def budgets(out: Output, place: Place) -> None:
 def _as_json(gauge: Gauge) -> Json:
     limit = gauge.limit
     amounts = {"limit": limit.cap, "spent": gauge.spent, "reserved": gauge.reserved}
+    amounts["spent_elsewhere"] = gauge.elsewhere
     return {
         "name": limit.name,
         "run": limit.scope.run_id or None,
@@ -45,6 +47,7 @@ def _as_json(gauge: Gauge) -> Json:
 def _row(gauge: Gauge) -> list[str]:
     limit, tally = gauge.limit, gauge.tally
     remarks = [
+        gauge.elsewhere and f"{limit.show(gauge.elsewhere)} in other projects",
         limit.unit == "free" and "unpriced and free models only",
         limit.unit == "cost" and tally.unpriced and f"plus {counted(tally.unpriced, 'unpriced token')}",
         tally.estimated and f"{counted(tally.estimated, 'call')} estimated",

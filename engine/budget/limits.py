@@ -54,6 +54,7 @@ class Limit:
     unit: Unit
     cap: int
     remedy: str = ""
+    shared: bool = False  # it counts the charges of all the user's state folders
 
     @property
     def resets_at(self) -> float:
@@ -83,8 +84,8 @@ def limits(org: Org, now: float, run: Run | None, seat: str = "", slice: Slice |
         return Limit(name, scope, unit, getattr(budget, key), f"Raise budget.{key} in the org file.")
 
     found = [
-        Limit("day", day, "cost", nanos(budget.day_usd), "Raise budget.day_usd in the org file."),
-        tokens("day", day, "day_tokens"),
+        Limit("day", day, "cost", nanos(budget.day_usd), "Raise budget.day_usd in the org file.", True),
+        replace(tokens("day", day, "day_tokens"), shared=True),
         *_token_windows(org, now, org.file.token_budget, ""),
     ]
     if seat in org.seats:

@@ -5,20 +5,25 @@ import time
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from engine.budget.limits import Limit, Scope, Slice, limits, seat_limits
 from engine.budget.tally import Tallies, Tally
+from engine.core import lock
 from engine.core.errors import Parked
 from engine.core.halt import Halt
 from engine.core.needs import SOFT_GATE, Ask, Needs
 from engine.org.chart import Org
 from store.database import Store
+from store.ledger import Day, Ledger
 from store.money import dollars, nanos
 from store.records import Charge, Run, Setting, Stage
 from store.table import Record
 
 LEAST_OUTPUT = 1024
 _HIDDEN = "hidden_tokens"
+_POLL_SECONDS = 0.2  # another process cannot tell this one that it has freed some room
+_LONGEST_DAY = 26 * 3600
 
 
 class SliceSpent(Exception):
@@ -43,6 +48,11 @@ class Quote:
     input_tokens: int  # an upper bound
     max_output: int
     worst_cost: Callable[[int, int], int | None]  # of so many input and output tokens
+    caveat: str = ""  # what the operator should know of its price if it stops the work
+
+    def worst(self, output: int) -> tuple[int | None, int]:
+        """The cost and the tokens."""
+        return self.worst_cost(self.input_tokens, output), self.input_tokens + output
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +67,7 @@ class Gauge:
     spent: int
     reserved: int
     tally: Tally
+    elsewhere: int = 0  # the part of `spent` that is not in this state folder
 
     @property
     def left(self) -> int:
@@ -69,9 +80,24 @@ def _amount(limit: Limit, cost: int | None, tokens: int) -> int:
     return 0 if limit.unit == "free" and cost else tokens
 
 
+def _shared_gauge(limit: Limit, day: Day) -> Gauge:
+    tally = Tally(*day.spent)
+    held = sum(_amount(limit, held.cost, held.tokens) for held in day.held)
+    return Gauge(limit, getattr(tally, limit.unit), held, tally)
+
+
+def _short(gauges: list[Gauge], cost: int | None, tokens: int) -> list[Gauge]:
+    return [gauge for gauge in gauges if _amount(gauge.limit, cost, tokens) > max(0, gauge.left)]
+
+
+def _fits(charge: Charge, shared: list[Limit], day: Day) -> bool:
+    return not _short([_shared_gauge(limit, day) for limit in shared], charge.cost, charge.tokens)
+
+
 class Meter:
-    def __init__(self, store: Store, org: Callable[[], Org], needs: Needs) -> None:
+    def __init__(self, store: Store, ledger: Ledger, org: Callable[[], Org], needs: Needs) -> None:
         self._store = store
+        self._ledger = ledger
         self._org = org
         self._needs = needs
         self._tallies = Tallies(store)
@@ -82,12 +108,14 @@ class Meter:
         self.now: Callable[[], float] = time.time
 
     async def observe(self) -> None:
-        """Take note of what another process has reserved."""
+        """Take note of what another process has reserved, and tell the ledger what only the store knows."""
+        await self._ledger.catch_up(await self._store.find(Charge, "created_at >= ?", self.now() - _LONGEST_DAY))
         self._held = {charge.id: charge for charge in await self._store.find(Charge, "status = 'reserved'")}
 
     async def recover(self) -> None:
         """Calls that a dead process left in flight may have been billed, so they count in full."""
         await self.observe()
+        await self._ledger.take_over(self.now())
         self._hidden = await self._store.get(Setting, _HIDDEN) or self._hidden
         for charge in list(self._held.values()):
             await self.estimate(Hold(charge, 0))
@@ -96,45 +124,35 @@ class Meter:
         """The most input that a server adds to a request, as a gateway with a prompt of its own does."""
         return int(self._hidden.value.get(provider, 0))
 
-    async def reserve(self, payer: Payer, quote: Quote, halt: Halt) -> Hold:
+    async def reserve(self, payer: Payer, quote: Quote, halt: Halt, on_wait: Callable[[], None]) -> Hold:
+        """`on_wait` is called once, if the call has to wait for those in flight."""
         await self._store.make_room()
         id = await self._store.new_id(Charge)
         place = object()
+        # Most calls fit, which the ledger checks as it reserves. It is read first only for those that may not.
+        crowded = False
         try:
             while True:
                 halt.check()
-                now = self.now()
-                gauges = await self._read(limits(self._org(), now, payer.run, payer.seat, payer.slice))
+                now, waited = self.now(), place in self._line
+                applying = limits(self._org(), now, payer.run, payer.seat, payer.slice)
+                gauges = await self._read([limit for limit in applying if crowded or not limit.shared])
                 if payer.run and self._at_soft_gate(payer.run):
                     self._leave(place)
                     await self._ask_to_go_on(payer.run, payer.seat, halt)
+                elif not crowded and (self._line or _short(gauges, *quote.worst(quote.max_output))):
+                    crowded = True
                 elif output := self._admit(place, gauges, payer, quote):
-                    break
+                    hold = Hold(_charge(id, payer, quote, output, now), output)
+                    if await self._commit(hold, [limit for limit in applying if limit.shared]):
+                        return hold
+                    crowded = True
                 else:
-                    self._changed = self._changed or asyncio.get_running_loop().create_future()
-                    await halt.wait(self._changed)
+                    if not waited:
+                        on_wait()
+                    await self._wait_for_room(halt)
         finally:
             self._leave(place)
-        charge = self._held[id] = Charge(
-            id=id,
-            seat=payer.seat,
-            run_id=payer.run.id if payer.run else "",
-            turn_id=payer.turn_id,
-            purpose=payer.purpose,
-            slice=payer.slice.id if payer.slice else "",
-            provider=quote.provider,
-            model=quote.model,
-            cost=quote.worst_cost(quote.input_tokens, output),
-            tokens=quote.input_tokens + output,
-            created_at=now,
-        )
-        hold = Hold(charge, output)
-        try:
-            await self._store.save(charge)
-        except BaseException:
-            self.release(hold).cancel()  # nothing was sent; the write goes ahead unwatched
-            raise
-        return hold
 
     def settle(
         self,
@@ -144,10 +162,11 @@ class Meter:
         input_tokens: int,
         cache_read_tokens: int,
         cost: int | None,
+        estimated: bool = False,
         records: Sequence[Record] = (),
     ) -> asyncio.Future[None]:
-        """The vendor's own figures, committed together with what they bought."""
-        charge = replace(hold.charge, status="settled", cost=cost, tokens=usage_tokens)
+        """The vendor's own figures, committed together with what they bought. `estimated`: its price is not."""
+        charge = replace(hold.charge, status="estimated" if estimated else "settled", cost=cost, tokens=usage_tokens)
         charge.input_tokens, charge.cache_read_tokens = input_tokens, cache_read_tokens
         # All of an input that broke its bound may be the server's own, until a smaller one shows otherwise.
         if input_tokens > hold.charge.tokens - hold.max_output or 0 < input_tokens < self.hidden(
@@ -157,9 +176,12 @@ class Meter:
             records = [*records, self._hidden]
         return self._close(charge, records)
 
-    def estimate(self, hold: Hold, *, records: Sequence[Record] = ()) -> asyncio.Future[None]:
-        """The call may have been billed but its usage never arrived: the worst case stands."""
-        return self._close(replace(hold.charge, status="estimated"), records)
+    def estimate(
+        self, hold: Hold, at_most: tuple[int | None, int] | None = None, *, records: Sequence[Record] = ()
+    ) -> asyncio.Future[None]:
+        """The call's usage never arrived. The worst case stands, unless `at_most` has a cost and tokens."""
+        cost, tokens = at_most or (hold.charge.cost, hold.charge.tokens)
+        return self._close(replace(hold.charge, status="estimated", cost=cost, tokens=tokens), records)
 
     def release(self, hold: Hold) -> asyncio.Future[None]:
         """The vendor never took the call."""
@@ -186,22 +208,51 @@ class Meter:
             self._changed.set_result(None)
             self._changed = None
 
+    async def _commit(self, hold: Hold, shared: list[Limit]) -> bool:
+        """False if the day has no room for it after all."""
+        charge, day = hold.charge, shared[0].scope
+        self._held[charge.id] = charge
+        try:
+            if await self._ledger.reserve(charge, day.since, day.until, partial(_fits, charge, shared)):
+                await self._store.save(charge)
+                return True
+        except BaseException:
+            self.release(hold).cancel()  # nothing was sent; the write goes ahead unwatched
+            raise
+        del self._held[charge.id]
+        self.wake()
+        return False
+
+    async def _wait_for_room(self, halt: Halt) -> None:
+        loop = asyncio.get_running_loop()
+        self._changed = self._changed or loop.create_future()
+        timer = loop.call_later(_POLL_SECONDS, self.wake)
+        try:
+            await halt.wait(self._changed)
+        finally:
+            timer.cancel()
+
     async def _read(self, limits: list[Limit]) -> list[Gauge]:
+        today = next((limit.scope for limit in limits if limit.shared), None)
+        day = today and await self._ledger.day(today.since, today.until, lock.is_held)
         await self._tallies.load([limit.scope for limit in limits])
         gauges = []
         for limit in limits:
             tally = self._tallies[limit.scope]
-            held = sum(_amount(limit, c.cost, c.tokens) for c in self._held.values() if limit.scope.covers(c))
-            gauges.append(Gauge(limit, getattr(tally, limit.unit), held, tally))
+            spent = getattr(tally, limit.unit)
+            if day and limit.shared:
+                gauge = _shared_gauge(limit, day)
+                gauges.append(replace(gauge, elsewhere=max(0, gauge.spent - spent)))
+            else:
+                held = (_amount(limit, c.cost, c.tokens) for c in self._held.values() if limit.scope.covers(c))
+                gauges.append(Gauge(limit, spent, sum(held), tally))
         return gauges
 
     def _admit(self, place: object, gauges: list[Gauge], payer: Payer, quote: Quote) -> int:
         """The output cap that the call may have, or 0 if it must wait for calls in flight."""
 
         def short(output: int) -> list[Gauge]:
-            cost = quote.worst_cost(quote.input_tokens, output)
-            amounts = ((g, _amount(g.limit, cost, quote.input_tokens + output)) for g in gauges)
-            return [gauge for gauge, amount in amounts if amount > max(0, gauge.left)]
+            return _short(gauges, *quote.worst(output))
 
         payer.stop = None
         tight = short(quote.max_output)
@@ -233,6 +284,7 @@ class Meter:
     def _close(self, charge: Charge, records: Sequence[Record]) -> asyncio.Future[None]:
         del self._held[charge.id]
         self._tallies.add(charge)
+        self._ledger.close(charge)
         self.wake()
         return self._store.save(charge, *records)
 
@@ -258,11 +310,30 @@ class Meter:
         await self._store.save(run)
 
 
+def _charge(id: str, payer: Payer, quote: Quote, output: int, now: float) -> Charge:
+    cost, tokens = quote.worst(output)
+    return Charge(
+        id=id,
+        seat=payer.seat,
+        run_id=payer.run.id if payer.run else "",
+        turn_id=payer.turn_id,
+        purpose=payer.purpose,
+        slice=payer.slice.id if payer.slice else "",
+        provider=quote.provider,
+        model=quote.model,
+        cost=cost,
+        tokens=tokens,
+        created_at=now,
+    )
+
+
 def _stop(gauge: Gauge, quote: Quote, output: int) -> Parked | SliceSpent:
     limit = gauge.limit
-    worst = _amount(limit, quote.worst_cost(quote.input_tokens, output), quote.input_tokens + output)
+    worst = _amount(limit, *quote.worst(output))
+    elsewhere = f", {limit.show(gauge.elsewhere)} of it in other projects" if gauge.elsewhere else ""
+    caveat = f" {quote.caveat}" if quote.caveat and limit.unit == "cost" else ""
     reason = (
         f"The {limit.name} limit has no room for the next call, which could take {limit.show(worst)} or more:"
-        f" {limit.show(gauge.spent)} of {limit.show(limit.cap)} spent. {limit.remedy}"
+        f" {limit.show(gauge.spent)} of {limit.show(limit.cap)} spent{elsewhere}.{caveat} {limit.remedy}"
     )
     return SliceSpent(reason) if limit.scope.slice else Parked("budget", reason, until=limit.resets_at)

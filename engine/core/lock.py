@@ -37,7 +37,7 @@ def is_held(state: Path) -> bool:
     try:
         with (state / _FILE).open("rb") as file:
             return not _try(file.fileno(), fcntl.LOCK_SH)
-    except FileNotFoundError:
+    except OSError:
         return False
 
 

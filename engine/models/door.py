@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _LEAST_ROOM = 256  # a window with less than this left for the reply is full
 _LONGEST_REASON = 400
+_NO_ROOM = "calls in flight have reserved what is left of a limit"
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,7 +140,7 @@ class Door:
             await self._prepare(model)  # so that nothing is reserved while an SDK loads
             bound = size.bound(job.request, model, self._meter.hidden(model.key))
             quote = Quote(model.key, model.id, bound, cap, model.worst_cost)
-            hold = await self._meter.reserve(job.payer, quote, job.halt)
+            hold = await self._meter.reserve(job.payer, quote, job.halt, lambda: self._announce(job, "waiting", _NO_ROOM))
             started_at = time.time()
             reply = await self._send(job, model, lane.key, hold)
         except Fault as fault:

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import os
 
 from engine.budget.meter import Meter, Payer
+from engine.core import lock
 from engine.core.events import Activity, Bus
 from engine.core.halt import Halt
 from engine.core.needs import Needs
@@ -13,6 +15,7 @@ from engine.models.door import Door
 from engine.models.messages import Request, Result, ToolSpec, User
 from engine.org.load import load
 from store.database import Store
+from store.ledger import Ledger
 from store.records import Charge
 
 READ = ToolSpec("read_file", "Read a file.", {"type": "object", "properties": {"path": {"type": "string"}}})
@@ -36,16 +39,20 @@ class Rig:
         self.events = []
 
     async def __aenter__(self):
+        self._lock = lock.acquire(self.folder / "state")
         self.store = await Store.open(self.folder / "state")
         self.bus, self.secrets, self.halt = Bus(), Secrets(), Halt()
         self.bus.subscribe(self.events.append)
-        self.meter = Meter(self.store, lambda: self.org, Needs(self.store))
+        self.ledger = await Ledger.open(self.folder / "state")
+        self.meter = Meter(self.store, self.ledger, lambda: self.org, Needs(self.store))
         self.door = Door(self.meter, self.bus, self.secrets)
         return self
 
     async def __aexit__(self, *exception):
         await self.door.close()
+        await self.ledger.__aexit__()
         await self.store.close()
+        os.close(self._lock)
 
     async def use(self, *entries, **rest):
         """The chain, under the keys m1, m2 and so on."""

@@ -24,7 +24,7 @@ async def behind_a_gateway(rig, vendor, window=None, **org):
 async def test_a_new_conversation_reserves_what_the_server_has_been_seen_to_add(rig, vendor):
     await behind_a_gateway(rig, vendor, budget={"day_usd": 0.8})
     await rig.ask()
-    rig.meter = Meter(rig.store, lambda: rig.org, Needs(rig.store))  # as after a restart
+    rig.meter = Meter(rig.store, rig.ledger, lambda: rig.org, Needs(rig.store))  # as after a restart
     await rig.meter.recover()
     rig.door = Door(rig.meter, rig.bus, rig.secrets, Gateway())
     rig.messages = [User("Something else.")]

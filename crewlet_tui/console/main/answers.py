@@ -54,19 +54,15 @@ async def _yes_with_limit(app: "Console", ask: Approval) -> None:
         await app.crew.answer(ask.id, yes=True, budget=budget)
 
 
-async def _answer(app: "Console", ask: Approval) -> None:
+async def _answer(app: "Console", ask: Approval, title: str = "Your answer") -> None:
     async def send(text: str) -> None:
         await app.crew.answer(ask.id, yes=True, text=text.strip())
 
-    await asking.write(app, ask.key, "a, then r", "Your answer", ask.subject, send)
+    await asking.write(app, ask.key, "a, then r", title, ask.subject, send)
 
 
 async def _reply(app: "Console", ask: Approval) -> None:
-    async def send(text: str) -> None:
-        await app.crew.send(ask.seat, text)
-        await app.crew.answer(ask.id, yes=True, text=text.strip())
-
-    await asking.write(app, ask.key, "a, then r", f"Reply to @{ask.seat}", ask.subject, send)
+    await _answer(app, ask, f"Reply to @{ask.seat}")  # the office turns the answer into mail
 
 
 async def _edit(app: "Console", run: Run) -> None:

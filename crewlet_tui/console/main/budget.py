@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _SPARKS = "▁▂▃▄▅▆▇█"
 _BUCKETS, _BUCKET_SECONDS = 12, 10
+_REFRESH_SECONDS = 5.0  # no event tells of midnight, or of what other processes spend
 _Row = tuple[str, int, int, int, int, str]  # name, spent, reserved, soft mark, limit, figures
 
 
@@ -32,8 +33,14 @@ class Budget(Widget, can_focus=True):
         self._gauges: list[Gauge] = []
         self._read_for: object = None
         self._recent: deque[tuple[float, int]] = deque()
-        self._midnight = 0.0
         self._text = Content()
+
+    def on_mount(self) -> None:
+        self.set_interval(_REFRESH_SECONDS, self._read_again)
+
+    def _read_again(self) -> None:
+        self._read_for = None
+        self.redraw()
 
     def on_resize(self) -> None:
         self._draw()
@@ -58,9 +65,6 @@ class Budget(Widget, can_focus=True):
     async def _read(self) -> None:
         app = console_of(self)
         self._gauges = await app.crew.meter.gauges(app.main.view.run, [app.seat])
-        if (midnight := self._gauges[0].limit.resets_at) != self._midnight:
-            self._midnight = midnight
-            self.set_timer(max(1, midnight - time.time() + 1), lambda: app.attempt(self._read()))
         self._draw()
 
     def _draw(self) -> None:
@@ -74,7 +78,7 @@ class Budget(Widget, can_focus=True):
             )
             for name, spent, reserved, soft, cap, figures in rows
         ]
-        lines += filter(None, [self._pace() or self._legend(), self._doubts(), self._armed()])
+        lines += filter(None, [self._pace() or self._legend(), self._doubts(), self._elsewhere(), self._armed()])
         if not (text := Content("\n").join(lines)).is_same(self._text):
             self._text, self.styles.min_height = text, len(lines) + 2
             self.refresh()
@@ -139,6 +143,10 @@ class Budget(Widget, can_focus=True):
         estimated = f"~ {counted(gauge.tally.estimated, 'call')} estimated" * bool(gauge.tally.estimated)
         unpriced = f"{tokens(gauge.tally.unpriced)} tokens unpriced" * bool(gauge.tally.unpriced)
         return Content.styled(joined(estimated, unpriced), "$state-needs")
+
+    def _elsewhere(self) -> Content:
+        spent = self._gauges[0].elsewhere if self._gauges else 0
+        return Content.styled(f"{dollars(spent)} in other projects" if spent else "", "$muted")
 
     def _armed(self) -> Content:
         app = console_of(self)
