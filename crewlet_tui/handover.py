@@ -123,6 +123,9 @@ async def perform(crew: "Crew", command: Json, *, live: bool) -> Json:
         case {"do": "cancel", "run": ref}:
             run = await crew.cancel(ref)
             return {"run": run.id, "status": run.status}
+        case {"do": "cancel", "turn": turn}:
+            await crew.office.cancel(turn)
+            return {"turn": turn, "status": "cancelled"}
         case {"do": "pause", "seat": seat}:
             await crew.pause_seat(seat)
             return {"seat": seat, "status": "paused"}

@@ -24,7 +24,13 @@ _STATES = {
     "tests_changed": "needs",
     **dict.fromkeys(["done", "ok", "passed", "verified", "approve"], "done"),
 }
-_WAITS = {"approval": "waits for you", "budget": "out of budget", "job": "waits for a job"}
+_WAITS = {
+    "approval": "waits for you",
+    "budget": "out of budget",
+    "job": "waits for a job",
+    "provider": "model unavailable",
+    "error": "needs a fix",
+}
 
 
 def sign(status: str) -> tuple[str, str]:

@@ -68,7 +68,9 @@ async def open_crew(
         stack.callback(os.close, await asyncio.to_thread(lock.acquire, folder.state))
         store = await stack.enter_async_context(await Store.open(folder.state))
         # What a stand-in for the models spends is not real, so it stays out of the user's ledger.
-        ledger = await stack.enter_async_context(await Ledger.open(folder.state, folder.state if wire else None))
+        ledger = await stack.enter_async_context(
+            await Ledger.open(folder.state, folder.state if wire else None)
+        )
         crew = Crew(org, folder, store, ledger, Needs(store, granted=approve, attended=attended), wire)
         stack.push_async_callback(crew._close)
         await crew._open()
@@ -78,7 +80,9 @@ async def open_crew(
 class Crew:
     """A command that cannot be carried out raises Refused. Views read `store`, and listen on `bus`."""
 
-    def __init__(self, org: Org, workspace: Workspace, store: Store, ledger: Ledger, needs: Needs, wire: Wire | None) -> None:
+    def __init__(
+        self, org: Org, workspace: Workspace, store: Store, ledger: Ledger, needs: Needs, wire: Wire | None
+    ) -> None:
         self.org = org
         self.workspace = workspace
         self.store = store

@@ -79,7 +79,7 @@ class Ledger:
             ledger._db = await ledger._run(schema.connect, ledger._path, _MIGRATIONS)
         except (StoreError, OSError) as error:
             raise StoreError(
-                f"The ledger of the day's spend cannot be opened. {error} XDG_DATA_HOME sets where it is kept."
+                f"The spending ledger cannot be opened. {error} XDG_DATA_HOME sets where it is kept."
             ) from error
         return ledger
 
@@ -111,7 +111,11 @@ class Ledger:
 
         def read() -> Day:
             day = self._day(since, until)
-            dead = [holder for holder in {held.holder for held in day.held} if not alive(Path(os.fsdecode(holder)))]
+            dead = [
+                holder
+                for holder in {held.holder for held in day.held}
+                if not alive(Path(os.fsdecode(holder)))
+            ]
             for holder in dead:
                 self._abandon(holder)
             return self._day(since, until) if dead else day

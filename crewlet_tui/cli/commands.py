@@ -158,7 +158,9 @@ _on_org(
 )
 _on_org("steering", "deny", "Say no to a request. ID is as for `approve`.", REQUEST, ANSWER)
 _on_org("steering", "pause", "Pause a run or a seat. What is in flight finishes first.", RUN_OR_SEAT)
-_on_org("steering", "cancel", "Cancel a run. Its work so far is kept.", LAST_RUN)
+_on_org(
+    "steering", "cancel", "Cancel a run, or an office turn such as t7. Its work so far is kept.", LAST_RUN
+)
 _on_org(
     "reading",
     "runs",

@@ -8,7 +8,7 @@ from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
 from crewlet_tui.handover import perform
 from engine.core import lock
-from store.records import Approval, Json
+from store.records import Approval, Json, Turn
 
 
 async def steer(out: Output, place: Place, handle: str, text: str) -> None:
@@ -42,6 +42,10 @@ async def resume_seat(out: Output, place: Place, ref: str) -> int:
 
 
 async def cancel(out: Output, place: Place, ref: str) -> None:
+    if ref.startswith(Turn.prefix):
+        await _tell(out, place, {"do": "cancel", "turn": ref})
+        out.say(f"Turn {ref} is cancelled.")
+        return
     done = await _tell(out, place, {"do": "cancel", "run": await _run_id(place, ref)})
     out.say(f"Run {done['run']} is {done['status']}.")
 

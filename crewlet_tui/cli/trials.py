@@ -53,7 +53,7 @@ async def model(transport: Transport, model: Model) -> Finding:
         remedy = f"Check `model`, or install it on the server. {suggest(model.id, names)}".strip()
         return Finding(name, "warning", f"{model.base_url} does not list {model.id}", remedy)
     if not model.priced:
-        remedy = "Give it a `price`. Until then only the token limits bound it."
+        remedy = model.price_caveat or "Give it a `price`. Until then only the token limits bound it."
         return Finding(name, "warning", f"{model.id} is served, but unpriced", remedy)
     return Finding(name, "ok", f"{model.id} is served by {model.base_url}")
 

@@ -109,7 +109,9 @@ class Meter:
 
     async def observe(self) -> None:
         """Take note of what another process has reserved, and tell the ledger what only the store knows."""
-        await self._ledger.catch_up(await self._store.find(Charge, "created_at >= ?", self.now() - _LONGEST_DAY))
+        await self._ledger.catch_up(
+            await self._store.find(Charge, "created_at >= ?", self.now() - _LONGEST_DAY)
+        )
         self._held = {charge.id: charge for charge in await self._store.find(Charge, "status = 'reserved'")}
 
     async def recover(self) -> None:
@@ -129,7 +131,7 @@ class Meter:
         await self._store.make_room()
         id = await self._store.new_id(Charge)
         place = object()
-        # Most calls fit, which the ledger checks as it reserves. It is read first only for those that may not.
+        # The ledger checks as it reserves, so it is read beforehand only for a call that may not fit.
         crowded = False
         try:
             while True:
@@ -165,8 +167,10 @@ class Meter:
         estimated: bool = False,
         records: Sequence[Record] = (),
     ) -> asyncio.Future[None]:
-        """The vendor's own figures, committed together with what they bought. `estimated`: its price is not."""
-        charge = replace(hold.charge, status="estimated" if estimated else "settled", cost=cost, tokens=usage_tokens)
+        """The vendor's own figures, committed together with what they bought."""
+        charge = replace(
+            hold.charge, status="estimated" if estimated else "settled", cost=cost, tokens=usage_tokens
+        )
         charge.input_tokens, charge.cache_read_tokens = input_tokens, cache_read_tokens
         # All of an input that broke its bound may be the server's own, until a smaller one shows otherwise.
         if input_tokens > hold.charge.tokens - hold.max_output or 0 < input_tokens < self.hidden(
@@ -244,7 +248,9 @@ class Meter:
                 gauge = _shared_gauge(limit, day)
                 gauges.append(replace(gauge, elsewhere=max(0, gauge.spent - spent)))
             else:
-                held = (_amount(limit, c.cost, c.tokens) for c in self._held.values() if limit.scope.covers(c))
+                held = (
+                    _amount(limit, c.cost, c.tokens) for c in self._held.values() if limit.scope.covers(c)
+                )
                 gauges.append(Gauge(limit, spent, sum(held), tally))
         return gauges
 

@@ -3,7 +3,18 @@
 from typing import Literal
 
 ParkedFor = Literal[
-    "operator", "budget", "approval", "job", "until", "quit", "crash", "store", "org", "declined"
+    "operator",
+    "budget",
+    "approval",
+    "job",
+    "until",
+    "quit",
+    "crash",
+    "store",
+    "org",
+    "declined",
+    "provider",
+    "error",
 ]
 
 RAISE_RUN_LIMIT = "Resume with a higher budget."  # ends the reason of a pause that a higher budget would lift

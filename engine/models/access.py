@@ -1,12 +1,16 @@
 """Where a provider is, and with which keys. The first screen asks this, so it imports little."""
 
+import ipaddress
 import os
+import re
+from urllib.parse import urlsplit
 
 from engine.org.chart import Org
 from engine.org.schema import Provider
 from engine.org.variables import expand, unset
 
 _VENDOR_URLS = {"ANTHROPIC": "https://api.anthropic.com", "OPENAI": "https://api.openai.com/v1"}
+_LOCAL_NAME = re.compile(r"[^.]*|.*\.(localhost|local|localdomain|lan|home|home\.arpa|internal|svc|ts\.net)")
 
 
 def missing_keys(org: Org) -> str:
@@ -42,6 +46,20 @@ def address(entry: Provider) -> str:
 
 def is_at_vendor(entry: Provider) -> bool:
     return not entry.base_url or address(entry) == _VENDOR_URLS[_vendor(entry)]
+
+
+def is_vendors(url: str) -> bool:
+    return url in _VENDOR_URLS.values()
+
+
+def is_local(url: str) -> bool:
+    """Whether it is on this machine or a private network, as far as its address alone tells."""
+    host = ""
+    try:
+        host = (urlsplit(url).hostname or "").rstrip(".")
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return bool(_LOCAL_NAME.fullmatch(host))
 
 
 def _written_keys(entry: Provider) -> list[str]:

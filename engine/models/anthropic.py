@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 
 from engine.models import replay
 from engine.models.catalogue import Model
 from engine.models.families import claude_version
-from engine.models.messages import Assistant, Call, Json, OnDelta, Reply, Request, Result, Stop, Usage, User
-from engine.models.reading import Reading, conclude, count, joined
+from engine.models.messages import Assistant, Call, Json, Reply, Request, Result, Stop, Usage, User
+from engine.models.progress import Progress
+from engine.models.reading import Reading, conclude, count, joined, surcharges
 from engine.models.transport import Transport
 from engine.models.wire import broken, cut_short
 
@@ -35,7 +37,7 @@ class AnthropicWire:
         self._transport = transport
 
     async def send(
-        self, model: Model, key: str, request: Request, max_output: int, on_delta: OnDelta | None
+        self, model: Model, key: str, request: Request, max_output: int, progress: Progress
     ) -> Reply:
         preamble = replay.preamble(request)
         settings = {"model": model.id, "max_tokens": max_output, "stream": True}
@@ -44,10 +46,9 @@ class AnthropicWire:
             settings |= _CACHE
         stale = _stale(request, preamble.binding)
         shed = stale if _checks_binding(model) else 0
-        body = replay.document(
-            settings, preamble.members(WIRE, _preamble), b"messages", _messages(model, request, shed)
-        )
-        reply = await self._transport.exchange(model, key, "/v1/messages", body, _Reader(request, on_delta))
+        members = preamble.members(f"{WIRE}{model.live}", partial(_preamble, live=model.live))
+        body = replay.document(settings, members, b"messages", _messages(model, request, shed))
+        reply = await self._transport.exchange(model, key, "/v1/messages", body, _Reader(request, progress))
         if stale > shed and any(_has_thinking(message) for message in request.messages[:stale]):
             # Written after thinking that a stricter model will not be sent, so it must be shed with it.
             reply.message.binding = preamble.binding + replay.MIXED
@@ -89,13 +90,15 @@ def _has_thinking(message: User | Assistant | Result) -> bool:
     return isinstance(message, Assistant) and any(block.get("type") in _THINKING for block in message.raw)
 
 
-def _preamble(preamble: replay.Preamble) -> Json:
+def _preamble(preamble: replay.Preamble, live: bool) -> Json:
     members: Json = {}
     if preamble.system.strip():
         members["system"] = [_text(preamble.system) | _CACHE]
     if preamble.tools:
+        # Otherwise the server is silent until the model has written the whole of a long argument.
+        eager = {"eager_input_streaming": True} if live else {}
         members["tools"] = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema, **eager}
             for tool in preamble.tools
         ]
         members["tools"][-1] |= _CACHE
@@ -170,8 +173,8 @@ def _tool_use(call: Call, id: str) -> Json:
 
 
 class _Reader(Reading):
-    def __init__(self, request: Request, on_delta: OnDelta | None) -> None:
-        super().__init__(request, on_delta)
+    def __init__(self, request: Request, progress: Progress) -> None:
+        super().__init__(request, progress)
         self._blocks: dict[int, Json] = {}
         self._pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
         self._usage: Json = {}
@@ -186,6 +189,9 @@ class _Reader(Reading):
             case "message_start":
                 # The output count here is a first guess, and must not pass for the bill.
                 self._usage = (event["message"].get("usage") or {}) | {"output_tokens": None}
+                self.started = True
+                if usage := self._reported():
+                    self.progress.input, self.progress.surcharges = usage, usage.surcharges
             case "message_delta":
                 self._ending |= event.get("delta") or {}
                 self._usage |= {k: v for k, v in (event.get("usage") or {}).items() if v is not None}
@@ -199,6 +205,8 @@ class _Reader(Reading):
                 self.show("text", delta[name])
             elif name == "thinking":
                 self.show("reasoning", delta[name])
+            else:
+                self.progress.count(delta[name])
         elif delta["type"] == "signature_delta":
             self._blocks[index]["signature"] = delta["signature"]
         elif delta["type"] == "citations_delta":
@@ -207,7 +215,8 @@ class _Reader(Reading):
 
     def whole(self, body: Json) -> None:
         self._blocks = dict(enumerate(body["content"]))
-        self._usage, self._ending, self.finished = body.get("usage") or {}, body, True
+        self._usage, self._ending = body.get("usage") or {}, body
+        self.started = self.finished = True
 
     def reply(self) -> Reply:
         if not self.finished:
@@ -229,16 +238,16 @@ class _Reader(Reading):
             calls=tuple(calls),
             raw=raw,
             wire=WIRE,
-            usage=self._counted(),
+            usage=None if self._usage.get("output_tokens") is None else self._reported(),
         )
         details = self._ending.get("stop_details") or {}
         detail = ": ".join(filter(None, (details.get("category"), details.get("explanation"))))
         return conclude(message, _STOPS.get(reason), detail)
 
-    def _counted(self) -> Usage | None:
+    def _reported(self) -> Usage | None:
         read = count(self._usage, "cache_read_input_tokens")
         written = count(self._usage, "cache_creation_input_tokens")
         input = count(self._usage, "input_tokens") + read + written
-        if not input or self._usage.get("output_tokens") is None:
-            return None
-        return Usage(input, count(self._usage, "output_tokens"), read, written)
+        # Its `service_tier: priority` is capacity that was bought in advance, and has no price per token.
+        dearer = surcharges(self._usage.get("speed"), self._usage.get("inference_geo"))
+        return Usage(input, count(self._usage, "output_tokens"), read, written, dearer) if input else None

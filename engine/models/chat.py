@@ -9,7 +9,8 @@ from typing import Any
 from engine.models import replay
 from engine.models.catalogue import Model
 from engine.models.families import is_reasoning_gpt
-from engine.models.messages import Assistant, Call, Json, OnDelta, Reply, Request, Result, Stop, User
+from engine.models.messages import Assistant, Call, Json, Reply, Request, Result, Stop, User
+from engine.models.progress import Progress
 from engine.models.reading import Reading, conclude, joined, openai_usage
 from engine.models.transport import Transport
 from engine.models.wire import broken, cut_short
@@ -29,7 +30,7 @@ class ChatWire:
         self._transport = transport
 
     async def send(
-        self, model: Model, key: str, request: Request, max_output: int, on_delta: OnDelta | None
+        self, model: Model, key: str, request: Request, max_output: int, progress: Progress
     ) -> Reply:
         # OpenAI's reasoning models refuse the old name, and many other servers ignore the new one.
         cap = "max_completion_tokens" if is_reasoning_gpt(model.id) else "max_tokens"
@@ -48,7 +49,7 @@ class ChatWire:
         tools = replay.preamble(request).members(WIRE, _tools)
         body = replay.document(settings, tools, b"messages", _messages(model, request))
         return await self._transport.exchange(
-            model, key, "/chat/completions", body, _Reader(request, on_delta)
+            model, key, "/chat/completions", body, _Reader(request, progress)
         )
 
 
@@ -129,22 +130,25 @@ class _Draft:
 
 
 class _Reader(Reading):
-    def __init__(self, request: Request, on_delta: OnDelta | None) -> None:
-        super().__init__(request, on_delta)
+    def __init__(self, request: Request, progress: Progress) -> None:
+        super().__init__(request, progress)
         self._pieces: defaultdict[str, list[str]] = defaultdict(list)
         self._extras: Json = {}  # whatever else the server attached, which it may need back
         self._drafts: list[_Draft] = []
         self._usage: Json | None = None
         self._reason = ""
+        self._tier = ""
 
     def event(self, event: Json) -> None:
         self._usage = event.get("usage") or self._usage
+        self._tier = event.get("service_tier") or self._tier
         for choice in event.get("choices") or ():
             self._delta(choice.get("delta") or {})
             if reason := choice.get("finish_reason"):
                 if reason in _BROKEN:
                     raise broken(choice.get("error") or reason)
                 self._reason, self.finished = reason, True
+            self.started = True
 
     def whole(self, body: Json) -> None:
         choice = body["choices"][0]
@@ -189,6 +193,7 @@ class _Reader(Reading):
             self._drafts.append(draft := _Draft(index, id))
         draft.id, draft.name = draft.id or id, draft.name or name
         draft.pieces.append(arguments)
+        self.progress.count(arguments)
         known = ("index", "id", "type", "function")
         draft.extras |= {k: v for k, v in fragment.items() if k not in known and v is not None}
 
@@ -211,7 +216,7 @@ class _Reader(Reading):
             calls=tuple(calls),
             raw=[raw],
             wire=WIRE,
-            usage=openai_usage(self._usage, "prompt_tokens", "completion_tokens"),
+            usage=openai_usage(self._usage, "prompt_tokens", "completion_tokens", self._tier),
         )
         return conclude(message, "refusal" if refusal else _STOPS.get(self._reason), refusal)
 

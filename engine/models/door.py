@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 from engine.budget.meter import Hold, Meter, Payer, Quote
@@ -18,6 +19,7 @@ from engine.models.anthropic import AnthropicWire
 from engine.models.catalogue import Model
 from engine.models.chat import ChatWire
 from engine.models.messages import Assistant, Reply, Request
+from engine.models.progress import SMALL_MODEL_SPEEDUP, Progress
 from engine.models.replay import disown, preamble
 from engine.models.responses import ResponsesWire
 from engine.models.retries import Health, Lane, Retries
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 
 _LEAST_ROOM = 256  # a window with less than this left for the reply is full
 _LONGEST_REASON = 400
+_SMALL = ("nano", "small")
 _NO_ROOM = "calls in flight have reserved what is left of a limit"
 
 
@@ -37,7 +40,7 @@ _NO_ROOM = "calls in flight have reserved what is left of a limit"
 class Answer:
     reply: Reply
     cost: int | None
-    estimated: bool  # no usage arrived, so `cost` is the worst case
+    estimated: bool  # no usage arrived, or the model's price is assumed, so `cost` is the most it may be
     attempts: list[str]  # what failed before it
     started_at: float
     seconds: float
@@ -74,11 +77,15 @@ class Door:
         self._health = Health()
         self._stagger = Stagger()
         self._blind: set[tuple[str, str]] = set()  # models that have refused an image
+        self._not_live: set[tuple[str, str]] = set()  # and those that have refused to stream more
+        self._surcharges: dict[tuple[str, str], set[str]] = {}  # all that each has been served with so far
         self._warming: set[asyncio.Task[None]] = set()
 
     async def warm(self, models: Iterable[Model] | dict[str, Model]) -> None:
         """Register the keys, and start to load the SDKs. Returns at once."""
         for model in self._admit(models.values() if isinstance(models, dict) else models):
+            if model.price_assumed:
+                self._bus.publish(Notice(model.price_caveat, "warning"))
             task = detached(self._preload(model))
             self._warming.add(task)
             task.add_done_callback(self._warming.discard)
@@ -128,8 +135,10 @@ class Door:
 
     async def _try(self, job: _Job, lane: Lane) -> Answer | None:
         model, started_at = lane.model, time.time()
-        if (model.base_url, model.id) in self._blind:
+        if model.identity in self._blind:
             model = replace(model, vision=False)
+        if model.identity in self._not_live:
+            model = replace(model, live=False)
         tokens = size.occupied(job.request, model)
         wanted = min(job.request.max_output or model.max_output, model.max_output)
         cap = min(wanted, model.window - tokens)
@@ -139,8 +148,12 @@ class Door:
         try:
             await self._prepare(model)  # so that nothing is reserved while an SDK loads
             bound = size.bound(job.request, model, self._meter.hidden(model.key))
-            quote = Quote(model.key, model.id, bound, cap, model.worst_cost)
-            hold = await self._meter.reserve(job.payer, quote, job.halt, lambda: self._announce(job, "waiting", _NO_ROOM))
+            possible = model.unasked.union(self._surcharges.get(model.identity, ()))
+            worst_cost = partial(model.worst_cost, surcharges=possible)
+            quote = Quote(model.key, model.id, bound, cap, worst_cost, model.price_caveat)
+            hold = await self._meter.reserve(
+                job.payer, quote, job.halt, lambda: self._announce(job, "waiting", _NO_ROOM)
+            )
             started_at = time.time()
             reply = await self._send(job, model, lane.key, hold)
         except Fault as fault:
@@ -152,18 +165,22 @@ class Door:
             reply = replace(reply, stop="context_exceeded")
         usage = reply.message.usage
         cost = model.cost(usage) if usage else hold.charge.cost
-        seconds = time.time() - started_at
-        answer = Answer(reply, cost, usage is None, job.retries.attempts, started_at, seconds, starved)
+        if usage:
+            self._surcharges.setdefault(model.identity, set()).update(usage.surcharges)
+        seconds, estimated = time.time() - started_at, usage is None or model.price_assumed
+        answer = Answer(reply, cost, estimated, job.retries.attempts, started_at, seconds, starved)
         await self._settle(hold, answer, job.keep)
         return answer
 
     def _failed(self, job: _Job, lane: Lane, model: Model, fault: Fault, started_at: float) -> None:
-        """Two refusals would recur on every resume, so the request is sent again without their cause."""
+        """Three refusals would recur on every resume, so the request is sent again without their cause."""
         if fault.kind == "no_vision" and model.vision and _has_images(job.request):
-            self._blind.add((model.base_url, model.id))
+            self._blind.add(model.identity)
             self._bus.publish(Notice(f"{model.id} cannot see images, so they are left out.", "warning"))
+        elif fault.kind == "not_live" and model.live:
+            self._not_live.add(model.identity)
         elif not (fault.kind == "bad_replay" and disown(job.request)):
-            if fault.kind in ("no_vision", "bad_replay"):
+            if fault.kind in ("no_vision", "not_live", "bad_replay"):
                 fault.kind = "bad_request"
             job.retries.failed(lane, fault, self._tidy(fault), started_at)
             return
@@ -179,17 +196,34 @@ class Door:
                 self._bus.publish(Delta(payer.turn_id, payer.phase_id, kind, self._secrets.clean(text)))
 
         self._announce(job, "thinking", model.id)
-        wire = self._stand_in or self._wires[model.type]
+        wire, progress = self._stand_in or self._wires[model.type], Progress(on_delta)
         try:
-            reply = await wire.send(model, key, job.request, hold.max_output, on_delta)
-        except BaseException as error:
-            free = isinstance(error, Fault) and not error.billed
-            await (self._meter.release(hold) if free else self._meter.estimate(hold))
+            reply = await wire.send(model, key, job.request, hold.max_output, progress)
+        except Fault as fault:
+            fault.stopped &= model.stops_with_client
+            used = self._used(job.request, model, hold, progress) if fault.stopped else None
+            await (self._meter.estimate(hold, used) if fault.billed else self._meter.release(hold))
+            raise
+        except BaseException:
+            used = self._used(job.request, model, hold, progress) if model.stops_with_client else None
+            await self._meter.estimate(hold, used)
             raise
         message = reply.message
         message.provider, message.model = model.key, model.id
         message.binding = message.binding or preamble(job.request).binding
         return replace(reply, detail=self._secrets.clean(reply.detail))
+
+    def _used(self, request: Request, model: Model, hold: Hold, progress: Progress) -> tuple[int | None, int]:
+        """The cost and the tokens of a reply that was cut short, on the high side."""
+        known = self._surcharges.get(model.identity) if progress.surcharges is None else progress.surcharges
+        # A tier is taken to be as much faster as it is dearer.
+        speedup = float(model.factor(known or ())) * (SMALL_MODEL_SPEEDUP if model.tier in _SMALL else 1)
+        output = min(progress.output(speedup), hold.max_output)
+        if usage := progress.input:
+            return model.cost(replace(usage, output=output)), usage.input + output
+        likely = size.estimate(request) * 5 // 4 + self._meter.hidden(model.key)
+        input = min(likely, hold.charge.tokens - hold.max_output)
+        return model.worst_cost(input, output, model.unasked if known is None else known), input + output
 
     async def _settle(self, hold: Hold, answer: Answer, keep: Keep) -> None:
         records: Sequence[Record] = ()
@@ -203,6 +237,7 @@ class Door:
                     input_tokens=usage.input,
                     cache_read_tokens=usage.cache_read,
                     cost=answer.cost,
+                    estimated=answer.estimated,
                     records=records,
                 )
             else:

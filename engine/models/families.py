@@ -5,6 +5,12 @@ import re
 from engine.org.schema import Tier
 
 _CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?")
+# A gateway's short names for closed models, and the prefixes by which it routes to a paid host.
+_HOSTED = re.compile(
+    r"(claude|sonnet|opus|haiku|fable|gemini|grok|gpt)$|(sonnet|opus|haiku|fable)-\d"
+    r"|(openrouter|bedrock|azure|azure_ai|vertex_ai|groq|together_ai|fireworks_ai|xai)/",
+    re.I,
+)
 _TIERS: dict[Tier, set[str]] = {
     "nano": {"nano"},
     "small": {"haiku", "mini", "luna", "flash", "lite", "small"},
@@ -33,11 +39,22 @@ def takes_effort(id: str) -> bool:
 
 
 def vendor_id(id: str) -> str:
-    """The vendor's own id for a Claude or GPT model that a gateway has renamed; "" for other models."""
-    match = re.search(r"(?:^|[/.])(claude-[a-z0-9.-]+|gpt-\d[a-z0-9.-]*|o\d(?:-[a-z0-9.-]+)?$)", id.lower())
+    """The vendor's own id for a model with closed weights that a gateway has renamed; "" for others."""
+    match = re.search(
+        r"(?:^|[/.])((?:claude|gemini|grok)-[a-z0-9.-]+|gpt-\d[a-z0-9.-]*|o\d(?:-[a-z0-9.-]+)?$)", id.lower()
+    )
     if not match:
         return ""
     return re.sub(r"-v\d$", "", match[1].replace(".", "-")) if "claude" in match[1] else match[1]
+
+
+def is_gpt(id: str) -> bool:
+    return vendor_id(id).startswith(("gpt", "o"))
+
+
+def is_hosted(id: str) -> bool:
+    """Whether only a paid host can serve it, so that a local address must be a gateway to one."""
+    return bool(vendor_id(id) or _HOSTED.match(id))
 
 
 def infer_tier(id: str) -> Tier:

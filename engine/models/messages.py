@@ -33,6 +33,7 @@ class Usage:
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
+    surcharges: tuple[str, ...] = ()  # the dearer tiers and regions that served it, such as `priority`
 
 
 @dataclass(slots=True)

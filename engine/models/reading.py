@@ -6,25 +6,27 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Literal
 
-from engine.models.messages import Assistant, Call, Json, OnDelta, Reply, Request, Stop, Usage
+from engine.models.messages import Assistant, Call, Json, Reply, Request, Stop, Usage
+from engine.models.prices import SURCHARGES
+from engine.models.progress import Progress
 
 
 class Reading:
     """The base of each format's reader."""
 
-    def __init__(self, request: Request, on_delta: OnDelta | None) -> None:
+    def __init__(self, request: Request, progress: Progress) -> None:
+        self.started = False
         self.finished = False
         self.closed = False
         self._request = request
-        self._on_delta = on_delta
+        self.progress = progress
 
     def begin(self) -> None:
-        if self._on_delta:
-            self._on_delta("text", "")
+        self.progress("text", "")
 
     def show(self, kind: Literal["text", "reasoning"], text: str) -> None:
-        if text and self._on_delta:
-            self._on_delta(kind, text)
+        if text:
+            self.progress(kind, text)
 
     def call(self, id: Any, name: Any, arguments: Any) -> Call:
         """A call with an id of its own, whether the server gave none, or the same one as before."""
@@ -61,7 +63,11 @@ def count(report: Json | None, name: str) -> int:
     return max(int((report or {}).get(name) or 0), 0)
 
 
-def openai_usage(report: Json | None, inward: str, outward: str) -> Usage | None:
+def surcharges(*reported: Any) -> tuple[str, ...]:
+    return tuple(name for name in SURCHARGES if name in reported)
+
+
+def openai_usage(report: Json | None, inward: str, outward: str, tier: Any) -> Usage | None:
     """Both OpenAI formats, which differ in their names. The input total includes the cache."""
     input = count(report, inward)
     if not report or not input:
@@ -70,4 +76,5 @@ def openai_usage(report: Json | None, inward: str, outward: str) -> Usage | None
     read = min(count(details, "cached_tokens") or count(report, "prompt_cache_hit_tokens"), input)
     written = min(count(details, "cache_write_tokens"), input - read)
     # Some servers leave reasoning out of the output count, but not out of the total or the bill.
-    return Usage(input, max(count(report, outward), count(report, "total_tokens") - input), read, written)
+    output = max(count(report, outward), count(report, "total_tokens") - input)
+    return Usage(input, output, read, written, surcharges(tier))

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from engine.models import replay
 from engine.models.catalogue import Model
 from engine.models.families import is_reasoning_gpt
-from engine.models.messages import Assistant, Call, Json, OnDelta, Reply, Request, Result, Stop, User
-from engine.models.reading import Reading, conclude, openai_usage
+from engine.models.messages import Assistant, Call, Json, Reply, Request, Result, Stop, User
+from engine.models.progress import Progress
+from engine.models.reading import Reading, conclude, count, openai_usage, surcharges
 from engine.models.transport import Transport
 from engine.models.wire import broken, cut_short
 
@@ -19,20 +20,20 @@ class ResponsesWire:
         self._transport = transport
 
     async def send(
-        self, model: Model, key: str, request: Request, max_output: int, on_delta: OnDelta | None
+        self, model: Model, key: str, request: Request, max_output: int, progress: Progress
     ) -> Reply:
         preamble = replay.preamble(request)
         settings = {"model": model.id, "max_output_tokens": max_output, "stream": True, "store": False}
         settings |= {"prompt_cache_key": preamble.binding} | _reasoning(model, request)
         body = replay.document(settings, preamble.members(WIRE, _preamble), b"input", _items(model, request))
-        return await self._transport.exchange(model, key, "/responses", body, _Reader(request, on_delta))
+        return await self._transport.exchange(model, key, "/responses", body, _Reader(request, progress))
 
 
 def _reasoning(model: Model, request: Request) -> Json:
     entry = model.provider
     if not (entry.sets_reasoning or is_reasoning_gpt(model.id)):
         return {}
-    reasoning = {"summary": "auto"} if entry.reasoning else {}
+    reasoning = {"summary": "auto"} if model.live else {}
     if effort := replay.effort(model, request):
         reasoning["effort"] = effort
     return {"include": ["reasoning.encrypted_content"]} | ({"reasoning": reasoning} if reasoning else {})
@@ -94,8 +95,8 @@ def _user(message: User | Result, own: bool, vision: bool) -> list[Json]:
 
 
 class _Reader(Reading):
-    def __init__(self, request: Request, on_delta: OnDelta | None) -> None:
-        super().__init__(request, on_delta)
+    def __init__(self, request: Request, progress: Progress) -> None:
+        super().__init__(request, progress)
         self._items: list[Json] = []
         self._response: Json = {}
 
@@ -105,12 +106,19 @@ class _Reader(Reading):
                 self.show("text", event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 self.show("reasoning", event["delta"])
+            case "response.function_call_arguments.delta":
+                self.progress.count(event["delta"])
+            case "response.created" if (tier := event["response"].get("service_tier")) != "auto":
+                self.progress.surcharges = surcharges(tier)
+            case "response.output_item.added":
+                self.started = True
             case "response.output_item.done":
                 self._items.append(event["item"])
             case "response.completed" | "response.incomplete" | "response.failed":
                 self.whole({"status": event["type"].removeprefix("response.")} | event["response"])
 
     def whole(self, body: Json) -> None:
+        self.started |= bool(self._items or body.get("output") or count(body.get("usage"), "input_tokens"))
         if body.get("status") not in ("completed", "incomplete", None):
             raise broken(body.get("error") or body["status"])
         if len(output := body.get("output") or []) > len(self._items):
@@ -133,7 +141,12 @@ class _Reader(Reading):
             calls=tuple(calls),
             raw=self._items,
             wire=WIRE,
-            usage=openai_usage(self._response.get("usage"), "input_tokens", "output_tokens"),
+            usage=openai_usage(
+                self._response.get("usage"),
+                "input_tokens",
+                "output_tokens",
+                self._response.get("service_tier"),
+            ),
         )
         if refusal := self._parts("message", "content", "refusal"):
             return conclude(message, "refusal", refusal)

@@ -4,15 +4,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from engine.core.errors import Failure
+from engine.core.errors import Failure, Parked
+from engine.models.access import is_vendors
 from engine.models.catalogue import Model
 from engine.models.messages import Assistant, Request
 from engine.models.wire import Fault
 
 _FIRST_WAIT = 0.5
-_LONGEST_WAIT = 10.0
-_TRIES = {"server": 4, "network": 4, "timeout": 2, "rate_limit": 5}  # any other fault gets one
-_TRIES_WHEN_TOLD = 10  # for a server that says when to come back
+_LONGEST_WAIT = 30.0
+PAUSE_SECONDS = 300.0  # after which work that nobody has to resume is tried again
+_PASSING = ("server", "network", "timeout", "rate_limit")  # any other fault gets one try
+_TRIES_TO_FIND_A_SERVER = 4
 _SECONDS_TO_FIND_A_SERVER = 6
 _UNREACHABLE_REST = 30
 
@@ -40,7 +42,9 @@ class Lane:
     name: str
     bench: Bench
     tries: int = 0
-    strikes: int = 0  # the tries that count towards giving up
+    paid_tries: int = 0
+    waited: float = 0  # seconds of back-off, which a laptop's sleep does not add to
+    last_attempt: str = ""
     not_before: float = 0
     fault: Fault | None = None
     open: bool = True
@@ -68,12 +72,18 @@ class Retries:
         ]
 
     def next(self) -> Lane:
-        """The lane to try, which may not be ready yet. Raises Failure when none is left."""
+        """The lane to try, which may not be ready yet. With none left, raises Parked or Failure."""
         now = time.time()
         if lanes := [lane for lane in self._lanes if lane.open]:
             return min(lanes, key=lambda it: (max(it.ready_at, now), it.tries, it.bench.resting_until > now))
-        kind = next(lane.fault.kind for lane in reversed(self._lanes) if lane.fault)
-        tried = "; ".join(self.attempts)
+        faults = [lane.fault for lane in self._lanes if lane.fault]
+        tried = "; ".join(lane.last_attempt for lane in self._lanes if lane.last_attempt)
+        if any(fault.kind in _PASSING for fault in faults):
+            paid = any(
+                fault.billed for fault in faults
+            )  # trying again all night would use up the day's limit
+            raise Parked("provider", f"llm_unavailable: {tried}", until=0 if paid else now + PAUSE_SECONDS)
+        kind = faults[-1].kind
         raise Failure(kind, tried if kind == "context_exceeded" else f"llm_unavailable: {tried}")
 
     def succeeded(self, lane: Lane) -> None:
@@ -82,26 +92,27 @@ class Retries:
 
     def failed(self, lane: Lane, fault: Fault, reason: str, started_at: float) -> None:
         """`reason` is the fault's text, fit to keep. Raises Failure if no other model would do better."""
-        attempt = f"{lane.name}: {reason}"
-        if fault.kind in ("bad_request", "context_exceeded"):
+        attempt = lane.last_attempt = f"{lane.name}: {reason}"
+        if fault.kind in ("bad_request", "context_exceeded", "refusal"):
             raise Failure(fault.kind, attempt)
-        if not (fault.unreachable and attempt in self.attempts):
+        if fault.billed or attempt not in self.attempts:
             self.attempts.append(attempt)
         self._first_failed_at = self._first_failed_at or started_at
         now = time.time()
         self._rest(lane, fault, now)
-        waited_out = fault.unreachable and self._exists(lane.model)
         for other in self._lanes:
             if other is lane or (other.model is lane.model and fault.kind not in ("rate_limit", "auth")):
-                other.fault = fault
-                other.not_before = now + (fault.retry_after or _back_off(other.tries))
+                wait = max(fault.retry_after, _back_off(other.tries))
+                other.fault, other.not_before = fault, now + wait
                 other.tries += 1
-                other.strikes += not waited_out
-                other.open = other.open and (waited_out or self._worth_another(other, fault, now))
+                other.paid_tries += fault.billed
+                other.open = other.open and self._worth_another(other, fault, now)
+                other.waited += wait
 
     def skip(self, lane: Lane, reason: str) -> None:
         """The request does not fit this model's window, though it may fit the next one's."""
-        self.attempts.append(f"{lane.name}: {reason}")
+        lane.last_attempt = f"{lane.name}: {reason}"
+        self.attempts.append(lane.last_attempt)
         fault = Fault("context_exceeded", reason)
         for other in self._lanes:
             if other.model is lane.model:
@@ -118,14 +129,18 @@ class Retries:
             lane.bench.resting_until = now + _UNREACHABLE_REST
 
     def _worth_another(self, lane: Lane, fault: Fault, now: float) -> bool:
-        if fault.unreachable and now - self._first_failed_at > _SECONDS_TO_FIND_A_SERVER:
+        if fault.kind not in _PASSING or lane.waited >= lane.model.provider.retry_seconds:
             return False
-        told = fault.retry_after and fault.kind in _TRIES
-        return lane.strikes < (_TRIES_WHEN_TOLD if told else _TRIES.get(fault.kind, 1))
+        if fault.unreachable and not self._exists(lane.model):
+            in_time = now - self._first_failed_at <= _SECONDS_TO_FIND_A_SERVER
+            return in_time and lane.tries < _TRIES_TO_FIND_A_SERVER
+        # The more that a try may cost, the fewer are made.
+        most = 2 if fault.kind == "timeout" else 8 if fault.stopped else 4
+        return not fault.billed or lane.paid_tries < most
 
     def _exists(self, model: Model) -> bool:
         """Whether failing to reach it means an outage, and not a wrong address."""
-        if model.base_url in self._health.answered:
+        if model.base_url in self._health.answered or is_vendors(model.base_url):
             return True
         replied = {message.provider for message in self._request.messages if isinstance(message, Assistant)}
         ours = replied & {lane.model.key for lane in self._lanes}
@@ -133,4 +148,4 @@ class Retries:
 
 
 def _back_off(tries: int) -> float:
-    return float(min(_FIRST_WAIT * 2 ** min(tries, 8), _LONGEST_WAIT))
+    return float(min(_FIRST_WAIT * 2 ** min(tries, 20), _LONGEST_WAIT))

@@ -13,7 +13,8 @@ from typing import Any, Protocol
 from engine.core.imports import load
 from engine.models.catalogue import Model
 from engine.models.messages import Json, Reply
-from engine.models.wire import Fault, broken, rejection
+from engine.models.progress import Progress
+from engine.models.wire import Fault, StreamError, broken, rejection
 
 MAX_STREAM_BYTES = 64 * 2**20
 CONNECT_SECONDS = 5
@@ -25,6 +26,8 @@ _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError
 class Reader(Protocol):
     """Puts one reply together."""
 
+    progress: Progress
+    started: bool  # the model has taken the request up
     finished: bool  # the model has stopped writing
     closed: bool  # and the server has nothing to add
 
@@ -75,6 +78,9 @@ class Transport:
                         raise _silence(model) from error
                     raise Fault("network", "the connection broke in mid-reply", billed=True) from error
             return reader.reply()
+        except StreamError as error:
+            error.billed = reader.started or reader.progress.streamed
+            raise
         except _MALFORMED as error:
             raise Fault("server", f"the reply could not be read: {error}", billed=True) from error
         finally:
@@ -133,7 +139,9 @@ def _build(sdk: Any, model: Model) -> Any:
 
 def _silence(model: Model) -> Fault:
     seconds = model.provider.timeout_seconds
-    return Fault("timeout", f"{model.base_url} sent nothing for {seconds:g} seconds", billed=True)
+    return Fault(
+        "timeout", f"{model.base_url} sent nothing for {seconds:g} seconds", billed=True, stopped=True
+    )
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

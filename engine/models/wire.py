@@ -4,14 +4,23 @@ import re
 from typing import Any, Protocol
 
 from engine.models.catalogue import Model
-from engine.models.messages import OnDelta, Reply, Request
+from engine.models.messages import Reply, Request
+from engine.models.progress import Progress
 
 _TOO_LONG = re.compile(
     r"(prompt|input) (is )?too long|context.(length|window|size|limit)|too many (input )?tokens"
     r"|maximum (prompt|model) length|input token count|request.too.large\b(?! for)",
     re.I,
 )
-_NO_CREDIT = re.compile(r"insufficient_quota|spend_limit|credit balance", re.I)
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|spend_limit|credit balance|billing_(hard_limit|not_active)|API usage limit", re.I
+)
+_POLICY = re.compile(
+    r"invalid_prompt|(bio|cyber)_policy|policy.violation|content.(filter|management policy)"
+    r"|usage polic|input was flagged",
+    re.I,
+)
+_NOT_LIVE = re.compile(r"eager_input_streaming|reasoning.summar", re.I)
 _NO_IMAGES = re.compile(
     r"(image|vision|multimodal).{0,40}(not |un|only )supported|support image input"
     r"|not (support|a) .{0,20}(image|vision|multimodal)|unknown variant .image_url",
@@ -29,22 +38,37 @@ _KINDS = {
     413: "context_exceeded",
     429: "rate_limit",
 }
+# The status that each error's code or type has when it comes before the response, and not inside it.
+_STATUSES = {
+    r"rate_limit|too_many_requests": 429,
+    r"overloaded|server_error|api_error|timeout|unavailable": 500,
+    r"authentication|invalid_api_key|permission|billing": 401,
+    r"not_found": 404,
+    r"invalid|image|mismatch": 400,
+}
 
 
 class Wire(Protocol):
     async def send(
-        self, model: Model, key: str, request: Request, max_output: int, on_delta: OnDelta | None
+        self, model: Model, key: str, request: Request, max_output: int, progress: Progress, /
     ) -> Reply:
         """One attempt. Raises Fault unless a whole reply arrived."""
 
 
 class Fault(Exception):
-    """One attempt failed. `billed`: the server took the request, so it may charge for it."""
+    """One attempt failed.
 
-    def __init__(self, kind: str, reason: str, *, billed: bool = False, retry_after: float = 0) -> None:
+    `billed`: the server took the request, so it may charge for it.
+    `stopped`: it ended the reply itself, or we hung up on it, so it is not still writing.
+    """
+
+    def __init__(
+        self, kind: str, reason: str, *, billed: bool = False, stopped: bool = False, retry_after: float = 0
+    ) -> None:
         super().__init__(reason)
         self.kind = kind
         self.billed = billed
+        self.stopped = stopped
         self.retry_after = retry_after
 
     @property
@@ -52,28 +76,48 @@ class Fault(Exception):
         return self.kind == "network" and not self.billed
 
 
+class StreamError(Fault):
+    """The server's own error, inside a response that began well. It is free if the model had not started."""
+
+
 def rejection(status: int, body: Any, retry_after: float) -> Fault:
     """An HTTP error status, which costs nothing."""
-    kind = _KINDS.get(status, "server" if status >= 500 else "bad_request")
-    return Fault(_refine(kind, str(body)), f"HTTP {status}: {_explanation(body)}", retry_after=retry_after)
+    return Fault(_kind(status, str(body)), f"HTTP {status}: {_explanation(body)}", retry_after=retry_after)
 
 
-def broken(error: Any) -> Fault:
-    """An error inside a response that began well."""
-    kind = "rate_limit" if "rate_limit" in str(error) else "server"
-    return Fault(_refine(kind, str(error)), f"the reply broke off: {_explanation(error)}", billed=True)
+def broken(error: Any) -> StreamError:
+    reason = f"the reply broke off: {_explanation(error)}"
+    return StreamError(_kind(_status(error), str(error)), reason, billed=True, stopped=True)
+
+
+def _status(error: Any) -> int:
+    if not isinstance(error, dict):
+        return 429 if "rate_limit" in str(error) else 500
+    if inner := error.get("error"):
+        return _status(inner)
+    for label in (str(error.get(name)) for name in ("code", "type")):
+        if re.fullmatch(r"[45]\d\d", label):
+            return int(label)
+        if status := next((status for words, status in _STATUSES.items() if re.search(words, label)), None):
+            return status
+    return 500
 
 
 def cut_short() -> Fault:
     return Fault("server", "the stream ended before the reply did", billed=True)
 
 
-def _refine(kind: str, body: str) -> str:
-    """Servers agree on no status for these causes, so their words decide."""
+def _kind(status: int, body: str) -> str:
+    """Servers agree on no status for some causes, so their words decide."""
+    kind = _KINDS.get(status, "server" if status >= 500 else "bad_request")
     if _NO_CREDIT.search(body):
         return "auth"
     if kind in ("bad_request", "server") and _TOO_LONG.search(body):
         return "context_exceeded"
+    if kind in ("bad_request", "server", "auth") and _POLICY.search(body):
+        return "refusal"
+    if kind == "bad_request" and _NOT_LIVE.search(body):
+        return "not_live"
     if kind in ("bad_request", "server", "not_found") and _NO_IMAGES.search(body):
         return "no_vision"
     return "bad_replay" if kind == "bad_request" and _BAD_REPLAY.search(body) else kind

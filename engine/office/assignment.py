@@ -10,8 +10,9 @@ from datetime import datetime
 
 from pydantic import Field
 
-from engine.core.errors import Refused
+from engine.core.errors import Parked, Refused
 from engine.core.text import gist
+from engine.models import retries
 from engine.office.memory import Memories
 from engine.office.text import who
 from engine.office.threads import Threads
@@ -25,8 +26,9 @@ from store.office import Item, Mail
 from store.records import Turn
 from store.table import Record
 
-BACK_OFF_SECONDS = (2.0, 6.0, 18.0)
-RETRYABLE = ("rate_limit", "server", "network")
+# Failures that the operator can put right: at the vendor, which no event tells of, or in the org file.
+_FIXED_OUTSIDE = ("auth", "not_found")
+_FIXED_IN_THE_ORG = ("bad_request", "context_exceeded")
 LEAST_CALLS_FOR_A_SKILL = 5
 _STRENGTH = ("none", "engine", "tool")
 
@@ -112,13 +114,12 @@ class OfficeTurn(Assignment):
         ]
 
     async def conclude(self) -> Sequence[Record]:
-        turn, retries = self.turn, self.mails[0].retries
-        if turn.error_kind in RETRYABLE and retries < len(BACK_OFF_SECONDS):
-            for mail in self.mails:
-                mail.retries, mail.retry_at = retries + 1, time.time() + BACK_OFF_SECONDS[retries]
-            return self.mails
+        turn = self.turn
+        if turn.error_kind in (*_FIXED_OUTSIDE, *_FIXED_IN_THE_ORG):
+            until = time.time() + retries.PAUSE_SECONDS if turn.error_kind in _FIXED_OUTSIDE else 0
+            raise Parked("error", turn.error, until=until)
         for mail in self.mails:
-            mail.status, mail.retry_at = "done", 0
+            mail.status = "done"
         await self._charge_to_sole_write()
         return [*self.mails, *await self._answer(), *await self._skill()]
 

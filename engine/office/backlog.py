@@ -1,7 +1,7 @@
 """Everything in the office that is not finished, and which of it can go on."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -43,11 +43,11 @@ class Backlog:
     def of_turn(self, id: str) -> list[Mail]:
         return [mail for mail in self.mails if mail.turn_id == id]
 
-    def ready(self, granted: frozenset[str]) -> Iterator[list[Mail]]:
+    def ready(self, granted: frozenset[str], held: Collection[str]) -> Iterator[list[Mail]]:
         """The mail of each seat's next turn: one that can be re-entered, or else its oldest thread's."""
         offered = set()
         for mail in sorted(self.mails, key=lambda mail: not mail.turn_id):
-            if mail.seat in offered or mail.approval_id:
+            if mail.seat in offered or mail.approval_id or mail.turn_id in held:
                 continue
             if not mail.turn_id or not self._held_up(self.turns[mail.turn_id], granted):
                 offered.add(mail.seat)

@@ -35,6 +35,7 @@ class Desks:
         self.places = Places(lambda: self._services.org().file.max_concurrency, freed)
         self.busy: dict[str, Desk] = {}
         self.resting: dict[str, float] = {}  # seats that keep their mail until then, or until the org reloads
+        self.held: dict[str, float] = {}  # the same for single turns, whose seats take other mail meanwhile
 
     def start(self, assignment: OfficeTurn) -> None:
         seat = assignment.turn.seat
@@ -43,9 +44,15 @@ class Desks:
             del self.busy[seat]
             self.places.leave(assignment.halt)
 
+        self.held.pop(assignment.turn.id, None)
         self.places.take(assignment.halt)
         self.busy[seat] = Desk(assignment, detached(self._work(assignment)))
         self.busy[seat].task.add_done_callback(free)
+
+    def wake(self) -> None:
+        """Whatever kept seats and turns waiting may have changed."""
+        self.resting.clear()
+        self.held.clear()
 
     def halt(self, seat: str, cause: Parked) -> None:
         """A model call or a tool in flight finishes first."""
@@ -67,12 +74,16 @@ class Desks:
         org, seat = self._services.org(), assignment.turn.seat
         try:
             await self._prepare()
-            if assignment.turn.status == "failed":
+            if assignment.turn.status == "failed" or assignment.turn.parked_for == "error":
                 await self._turns.reopen(assignment.turn)
-            turn = await self._turns.take(assignment)
+            await self._turns.take(assignment)
         except Parked as parked:
-            if parked.kind == "budget" and org is self._services.org():
+            unchanged, id = org is self._services.org(), assignment.turn.id
+            if unchanged and parked.kind == "budget":
                 self._rest(seat, parked.until or math.inf, str(parked))
+            elif unchanged and parked.kind in ("provider", "error"):
+                self.held[id] = parked.until or math.inf
+                self._say_parked(f"Turn {id} of @{seat}", str(parked))
         except StoreError as error:
             self._rest(seat, time.time() + STORE_RETRY_SECONDS, str(error))
         except Refused as refusal:
@@ -80,11 +91,10 @@ class Desks:
         except Exception as error:
             log.exception("The office crashed on turn %s", assignment.turn.id)
             self._rest(seat, math.inf, f"The engine crashed: {type(error).__name__}: {error}")
-        else:
-            if wait := assignment.mails[0].retry_at:
-                text = f"@{seat} will try again in {max(0, wait - time.time()):.0f} s. {turn.error}"
-                self._services.bus.publish(Notice(text, "warning"))
 
     def _rest(self, seat: str, until: float, reason: str) -> None:
         self.resting[seat] = until
-        self._services.bus.publish(Notice(f"@{seat} is parked, and keeps its mail. {reason}", "warning"))
+        self._say_parked(f"@{seat}", reason)
+
+    def _say_parked(self, who: str, reason: str) -> None:
+        self._services.bus.publish(Notice(f"{who} is parked, and keeps its mail. {reason}", "warning"))

@@ -96,10 +96,13 @@ class Dispatcher:
             await self._sleep(wake_at)
 
     async def _sleep(self, wake_at: float) -> None:
-        while not self._stirred.is_set() and (left := wake_at - time.time()) > 0:
+        while not self._stirred.is_set() and (left := wake_at - (before := time.time())) > 0:
             with suppress(TimeoutError):
                 async with asyncio.timeout(None if left == math.inf else min(left, GLANCE_SECONDS)):
                     await self._stirred.wait()
+            if time.time() < before:  # the clock was set back, so every time that we wait for is wrong
+                self._desks.wake()
+                break
         self._settled.clear()
 
     async def _deal(self) -> tuple[bool, float]:
@@ -112,12 +115,14 @@ class Dispatcher:
                 await self._store.save(*await self._post.relay(mail, request))
         running, jobs_at = await self._jobs.follow(backlog.runs, time.time())
         going, wake_at = running or bool(busy), min(wake_at, jobs_at)
-        for mails in backlog.ready(self._services.needs.granted):
-            seat, retry_at = mails[0].seat, mails[0].retry_at
+        held = {turn: until for turn, until in self._desks.held.items() if until > time.time()}
+        wake_at = min([wake_at, *held.values()])
+        for mails in backlog.ready(self._services.needs.granted, held):
+            seat = mails[0].seat
             if seat in busy or not self._at_work(seat):
                 continue
-            if (at := max(retry_at, self._desks.resting.get(seat, 0))) > time.time():
-                going, wake_at = going or at == retry_at, min(wake_at, at)
+            if (at := self._desks.resting.get(seat, 0)) > time.time():
+                wake_at = min(wake_at, at)
             elif self._desks.places.free_for():
                 turn = backlog.turns.get(mails[0].turn_id) or await self._open_turn(mails)
                 if self._at_work(seat) and self._desks.places.free_for():

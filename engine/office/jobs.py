@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from engine.budget.limits import limits
 from engine.core.errors import Parked, Refused
 from engine.core.needs import Ask
+from engine.models import retries
 from engine.office.desks import STORE_RETRY_SECONDS
 from engine.org.chart import Seat
 from engine.runs.context import listing
@@ -45,9 +46,10 @@ class Jobs:
         for record in stored:
             run = await self.runs.get(record.id)  # a store that has failed still calls it running
             going |= record.status == "running" and run.paused_for != "store"
-            if run.job_of and run.paused_for in ("budget", "store"):
+            if run.job_of and run.paused_for in ("budget", "store", "provider"):
                 midnight = limits(self.services.org(), now, None)[0].resets_at  # every window turns at one
-                at = midnight if run.paused_for == "budget" else now + STORE_RETRY_SECONDS
+                wait = STORE_RETRY_SECONDS if run.paused_for == "store" else retries.PAUSE_SECONDS
+                at = midnight if run.paused_for == "budget" else now + wait
                 if (at := min(at, self._retry_at.get(run.id, at))) > now:
                     waits[run.id] = at
                 else:

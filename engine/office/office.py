@@ -28,7 +28,7 @@ from store.records import Approval, Run, Setting, Turn
 
 PAUSED = "paused_seats"  # the id of the Setting that announces a pause or a resume
 _ROSTER = "roster"
-_PASSING = ("quit", "crash", "store", "budget", "org")
+_PASSING = ("quit", "crash", "store", "budget", "org", "provider")
 
 
 class Office:
@@ -103,6 +103,7 @@ class Office:
             surface=source,
             item=name if await self._store.get(Item, name) else "",
         )
+        await self._retry_turns_of(seat.handle)
         await self._store.save(mail)
         await self.open(schedules=False)
         return mail
@@ -117,6 +118,7 @@ class Office:
         seat = self._services.org().seat(handle).handle
         self.paused.discard(seat)
         self._desks.resting.pop(seat, None)
+        await self._retry_turns_of(seat)
         await self._save_paused()
 
     async def cancel(self, id: str) -> None:
@@ -182,7 +184,7 @@ class Office:
 
     async def _follow_org(self) -> None:
         async with self._dispatcher.lock:
-            self._desks.resting.clear()
+            self._desks.wake()
             stored, now = await self._store.get(Setting, _ROSTER), roster.of(self._services.org())
             for old, new in roster.renamed(stored.value if stored else {}, now):
                 await self._desks.stop([old], Parked("org", f"@{old} is now @{new}."), None)
@@ -206,6 +208,11 @@ class Office:
             answered = not backlog.unanswered(self._services.needs.granted, run_id=run.id)
             if run.job_of and run.paused_for in (*_PASSING, *["approval"] * answered):
                 await self._jobs.resume(run)
+
+    async def _retry_turns_of(self, seat: str) -> None:
+        for id in list(self._desks.held):
+            if (turn := await self._store.get(Turn, id)) and turn.seat == seat:
+                self._desks.held.pop(id, None)
 
     async def _save_paused(self) -> None:
         await self._store.save(Setting(id=PAUSED, value={"seats": sorted(self.paused)}))

@@ -18,6 +18,7 @@ from store.records import Setting
 
 CATCH_UP_SECONDS = 2 * 3600
 ON_TIME_SECONDS = 90  # any later, and the machine was asleep or the engine was down
+SET_BACK_SECONDS = 900  # a clock that goes back further was wrong, and the times between come again
 _SETTING = "schedules"
 
 
@@ -90,7 +91,7 @@ class Schedules:
         """Soonest first."""
         now, found = time.time(), []
         for one in declared(self._services.org()):
-            after = max(self._seen.get(one.key, now), now - one.jitter)
+            after = max(self._dealt_with(one, now), now - one.jitter)
             if at := self._due(one, now) or next(one.times(after), 0):
                 found.append(replace(one, next_at=at + one.jitter))
         return sorted(found, key=lambda one: one.next_at)
@@ -100,19 +101,24 @@ class Schedules:
         if self._on_since == math.inf:
             return math.inf
         now, seen, mails = time.time(), {}, []
+        self._on_since = min(self._on_since, now)
         for one in declared(self._services.org()):
             due = self._due(one, now)
-            seen[one.key] = due or self._seen.get(one.key, now)
+            seen[one.key] = due or self._dealt_with(one, now)
             mails += await self._mail(one) if due else []
         if seen != self._seen:
             await self._store.save(Setting(id=_SETTING, value=seen), *mails)
             self._seen = seen
         return min((one.next_at for one in self.armed()), default=math.inf)
 
+    def _dealt_with(self, one: Armed, now: float) -> float:
+        seen = self._seen.get(one.key, now)
+        return seen if seen <= now + SET_BACK_SECONDS else now - one.jitter - ON_TIME_SECONDS
+
     def _due(self, one: Armed, now: float) -> float:
         """The latest time that has come and is still worth firing, or 0."""
         until = now - one.jitter
-        after = max(self._seen.get(one.key, now), until - CATCH_UP_SECONDS - 1)
+        after = max(self._dealt_with(one, now), until - CATCH_UP_SECONDS - 1)
         latest = max(takewhile(lambda at: at <= until, one.times(after)), default=0)
         on_time = latest + one.jitter >= max(self._on_since, now - ON_TIME_SECONDS)
         return latest if on_time or one.spec.catchup else 0

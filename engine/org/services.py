@@ -67,7 +67,7 @@ class Provider(Section):
     )
     base_url: Address = key("", "The server's address, as the vendor's SDK takes it.")
     tier: TierWord | None = key(None, "How capable the model is, for the router.")
-    price: Price | None = key(None, "Overrides the price catalogue.")
+    price: Price | None = key(None, "The rates at the standard service tier. Overrides the price catalogue.")
     context_window: Positive | None = key(None, "The window in tokens. Overrides the catalogue.")
     max_output_tokens: Positive | None = key(
         None, "The cap on a reply. Omitted, the least of 32,000, the model's cap and a quarter of the window."
@@ -79,7 +79,10 @@ class Provider(Section):
     reasoning: bool = key(False, "Ask the model to think before it answers.")
     reasoning_effort: Annotated[Effort, one_of(Effort)] = key("", "How hard the model thinks.")
     reasoning_budget_tokens: Positive | None = key(None, "The thinking budget, for models that take one.")
-    timeout_seconds: Seconds = key(120, "How long to wait for the server.")
+    timeout_seconds: Seconds = key(600, "The longest that the server may be silent.")
+    retry_seconds: Delay = key(
+        600, "How long an overload, a rate limit or an outage is waited out before the work pauses."
+    )
     cooldowns: Cooldowns = key(Cooldowns, "How long a refused key rests.")
     cli: Cli = key(Cli, "The outside coding agent of a `cli-agent` provider.")
 

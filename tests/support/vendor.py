@@ -111,6 +111,7 @@ class Vendor:
             "api_keys": [KEY],
             "price": dict(PRICE),
             "context_window": WINDOW,
+            "retry_seconds": 1,
         } | extra
         self._terms[wire, model] = entry["price"] or PRICE, entry["context_window"] or WINDOW
         return {key: value for key, value in entry.items() if value is not None}
@@ -229,6 +230,9 @@ def _bound(port):
 def _refuse(wire, error):
     headers = {} if error.retry_after is None else {"retry-after": str(error.retry_after)}
     body = wire.error(error.status, error.message or phrases.get(error.status, "Overloaded"), error.code)
+    if error.in_stream:
+        event = {"type": "error"} | body if wire is vendor_responses else body
+        return web.Response(body=_frame(event), content_type="text/event-stream")
     return web.json_response(body, status=error.status, headers=headers)
 
 

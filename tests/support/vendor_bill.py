@@ -38,7 +38,8 @@ class Answer:
             "cache_read": self.cache_read,
             "cache_write": self.cache_write,
         }
-        return sum(n * Decimal(str(price.get(kind, price["input"]))) for kind, n in counts.items()) / 10**6
+        cost = sum(n * Decimal(str(price.get(kind, price["input"]))) for kind, n in counts.items())
+        return cost * Decimal(self.say.tier[1]) / 10**6
 
 
 def write(seen, say, call_prefix, *, half=False):

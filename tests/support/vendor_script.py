@@ -149,6 +149,7 @@ class Say:
     stop: str | None = None  # one of STOPS. OpenAI has no pause, and spells context_exceeded as a 400
     output_tokens: int | None = None  # billed in place of the reply's size, like hidden reasoning
     usage: bool = True  # false: billed, but not reported
+    tier: tuple[str, str] = ("", "1")  # a dearer way of serving it, and the factor on its price
     chunks: int = 3  # deltas for each block
     pace: float = 0  # seconds between deltas
     delay: float = 0  # seconds before the first byte
@@ -166,6 +167,7 @@ class HttpError:
     retry_after: float | None = None
     message: str = ""
     code: str | None = None
+    in_stream: bool = False  # sent as the first event of a 200
 
 
 @dataclass(frozen=True)
@@ -196,8 +198,8 @@ def raw_call(name, text):
     return Call(name, text)
 
 
-def http_error(status, retry_after=None, message="", code=None):
-    return HttpError(status, retry_after, message, code)
+def http_error(status, retry_after=None, message="", code=None, in_stream=False):
+    return HttpError(status, retry_after, message, code, in_stream)
 
 
 def broken(reply, how="error_event"):

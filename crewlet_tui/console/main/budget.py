@@ -78,7 +78,9 @@ class Budget(Widget, can_focus=True):
             )
             for name, spent, reserved, soft, cap, figures in rows
         ]
-        lines += filter(None, [self._pace() or self._legend(), self._doubts(), self._elsewhere(), self._armed()])
+        lines += filter(
+            None, [self._pace() or self._legend(), self._doubts(), self._elsewhere(), self._armed()]
+        )
         if not (text := Content("\n").join(lines)).is_same(self._text):
             self._text, self.styles.min_height = text, len(lines) + 2
             self.refresh()
