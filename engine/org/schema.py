@@ -53,7 +53,9 @@ class Budget(Section):
     soft_usd: Dollars = key(
         Decimal("1.5"), "A run asks once before it spends more. 0 turns the question off."
     )
-    day_usd: Dollars = key(Decimal(20), "The most that everything together may spend in a day.")
+    day_usd: Dollars = key(
+        Decimal(20), "The most that you may spend in a day on this machine, in all projects."
+    )
     run_tokens: Positive = key(5_000_000, "The most tokens in one run. It bounds unpriced models too.")
     day_tokens: Positive = key(20_000_000, "The most tokens in a day.")
 

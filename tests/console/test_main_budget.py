@@ -1,8 +1,12 @@
 """The budget pane."""
 
+from copy import copy
+
 import pytest
 
+from crewlet_tui.console.main import budget
 from crewlet_tui.console.widgets.gauge import bar
+from store.money import dollars, nanos
 from tests.support.console import console, sees
 from tests.support.vendor import say
 from tests.support.world import fix, submit
@@ -40,3 +44,15 @@ async def test_unpriced_and_estimated_spend_and_armed_schedules_say_so(world):
             "◷ 1 armed",
             "new-year",
         )
+
+
+async def test_the_day_gauge_follows_what_other_projects_spend(world, monkeypatch):
+    monkeypatch.setattr(budget, "_REFRESH_SECONDS", 0.05)
+    other = copy(world)
+    other.state = world.state.with_name("other")
+    world.vendor.play(say("", fix(), submit(), output_tokens=20_000))
+    async with console(world, (160, 48)) as (app, _):
+        await sees(app, "$0.00 / $20.00")
+        await other.run()
+        spent = dollars(nanos(world.vendor.bill))
+        await sees(app, f"{spent} / $20.00", f"{spent} in other projects")

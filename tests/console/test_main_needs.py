@@ -8,6 +8,7 @@ from engine.core.needs import Ask
 from engine.runs.options import Options
 from store.money import nanos
 from store.records import Approval, Run
+from tests.office.rig import ROLES, answer, mails, seats, steps
 from tests.support.console import console, notices, screen_text, sees, type_ahead
 from tests.support.vendor import call, say
 from tests.support.world import agreeable, fix, submit, until
@@ -103,17 +104,19 @@ async def test_a_long_command_must_be_read_to_its_end_before_a_yes(world):
         assert await statuses(app) == ["approved"]
 
 
-async def test_a_message_is_dismissed_or_replied_to(world):
-    world.vendor.script = agreeable
+async def test_a_message_is_dismissed_or_replied_to_once(world):
+    world.org(roles=ROLES)
+    asks = [call("a2a_ask", target="dee", brief=brief) for brief in ("The build is red.", "Shall I look?")]
+    world.vendor.script = seats(ben={"Ask Dee": steps(*asks, answer("Asked."))})
     async with console(world) as (app, pilot):
-        await ask(app, "The build is red.", "message")
-        await ask(app, "Shall I look?", "message")
+        await app.crew.send("ben", "Ask Dee.")
         await sees(app, "Needs you (2)")
         await pilot.press("a", "y")
         await sees(app, "Needs you (1)")
         type_ahead(app, "a", "r", *"Please do", "enter")
-        await until(lambda: any("Please do" in seen.text for seen in world.vendor.requests))
         await sees(app, "Nothing. Approvals")
+        await app.crew.office.idle()
+        assert [mail.status for mail in await mails(app.crew) if mail.text == "Please do"] == ["done"]
 
 
 async def test_the_bell_rings_only_while_the_terminal_is_not_focused(world, monkeypatch):

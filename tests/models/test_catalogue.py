@@ -75,7 +75,7 @@ async def test_costs_agree_with_the_catalogue_and_never_pass_the_worst_case(mode
         assert listed.cost(usage) <= listed.worst_cost(input + chance.choice([0, 50_000]), usage.output)
 
 
-@pytest.mark.parametrize("id", ["anthropic/claude-sonnet-5.6", "us.anthropic.claude-sonnet-5-6-v1:0"])
+@pytest.mark.parametrize("id", ["anthropic/claude-sonnet-5.6", "global.anthropic.claude-sonnet-5-6-v1:0"])
 async def test_a_gateways_name_for_a_claude_model_is_priced(model, id):
     renamed, plain = await model(id, base_url=LOCAL), await model("claude-sonnet-5-6", type="anthropic")
     assert renamed.priced and (renamed.rates, renamed.window) == (plain.rates, plain.window)
@@ -85,6 +85,50 @@ async def test_an_open_model_is_priced_at_its_vendor_but_not_on_a_local_server(m
     assert (await model("deepseek-chat", base_url="https://api.deepseek.com")).priced
     local = await model("deepseek-chat", base_url=LOCAL)
     assert (local.priced, local.cost(Usage(5, 5)), local.worst_cost(5, 5)) == (False, None, None)
+
+
+@pytest.mark.parametrize(
+    "id, base_url, paid",
+    [
+        ("claude-opus-9", "", True),
+        ("new-model", "https://api.example.com/v1", True),
+        ("new-model", "http://8.8.8.8:8000/v1", True),
+        ("vendor/new-model", "https://openrouter.ai/api/v1", True),
+        ("vendor/new-model:free", "https://openrouter.ai/api/v1", False),
+        *(
+            (id, LOCAL, True)
+            for id in ["gpt-9", "anthropic/claude-opus-9", "gemini-9-pro", "sonnet", "groq/x"]
+        ),
+        *((id, LOCAL, False) for id in ["openai/gpt-oss-20b", "google/gemma-4", "qwen3-claude-distill"]),
+        *(
+            ("qwen3", f"https://{host}:8443/v1", False)
+            for host in ["localhost", "[::1]", "192.168.1.9", "100.64.0.7", "gpu", "gpu.local", "a.b.ts.net"]
+        ),
+    ],
+)
+async def test_an_unlisted_model_counts_high_only_if_somebody_bills_for_it(model, id, base_url, paid):
+    found = await model(id, base_url=base_url)
+    assert (found.price_assumed, found.cost(Usage(10**6, 10**6))) == (paid, nanos(210) if paid else None)
+    assert (await model(id, base_url=base_url, price={"input": 0, "output": 0})).cost(Usage(5, 5)) == 0
+
+
+@pytest.mark.parametrize(
+    "id, base_url, plain",
+    [
+        ("gpt-6.2-sol", "https://eu.api.openai.com/v1", "gpt-6.2-sol"),
+        ("us.anthropic.claude-sonnet-5-6", LOCAL, "claude-sonnet-5-6"),
+        (
+            "eu.anthropic.claude-sonnet-5-6",
+            "https://bedrock-runtime.eu-west-1.amazonaws.com",
+            "claude-sonnet-5-6",
+        ),
+        ("claude-sonnet-5-6", "https://us-east5-aiplatform.googleapis.com/v1", "claude-sonnet-5-6"),
+    ],
+)
+async def test_a_regional_endpoint_costs_a_tenth_more(model, id, base_url, plain):
+    usage = Usage(10_000, 1000, 5000)
+    regional, usual = await model(id, base_url=base_url), await model(plain, base_url=LOCAL)
+    assert regional.cost(usage) * 10 == usual.cost(usage) * 11
 
 
 async def test_limits_have_defaults(model):

@@ -1,7 +1,6 @@
 """Keys, chains, waits and the meter."""
 
 import asyncio
-import threading
 import time
 
 import pytest
@@ -38,39 +37,22 @@ async def test_the_next_model_serves_at_once(rig, vendor, status):
 
 
 async def test_a_server_error_does_not_spend_the_other_keys(rig, vendor):
-    await rig.use(vendor.provider(api_keys=KEYS))
+    await rig.use(vendor.provider(api_keys=KEYS, retry_seconds=0.01))
     vendor.script = lambda seen: http_error(500)
-    with pytest.raises(Failure):
+    with pytest.raises(Parked):
         await rig.ask()
     assert [seen.key for seen in vendor.requests] == [KEYS[0]] * 4
 
 
 async def test_when_all_fail_the_error_lists_each_attempt_and_has_the_last_members_kind(rig, vendor):
     await rig.use(vendor.provider(), vendor.provider("chat", "spare"))
-    vendor.script = lambda seen: http_error(401 if seen.model == "spare" else 503, message=f"No, {KEY}.")
+    vendor.script = lambda seen: http_error(401 if seen.model == "spare" else 404, message=f"No, {KEY}.")
     with pytest.raises(Failure, match=r"^llm_unavailable: ") as failure:
         await rig.ask()
     text = str(failure.value)
-    assert (failure.value.kind, text.count("m1/test-model"), text.count("m2/spare")) == ("auth", 4, 1)
+    assert (failure.value.kind, text.count("m1/test-model"), text.count("m2/spare")) == ("auth", 1, 1)
     assert KEY not in text + str(rig.waits)
     assert await rig.spent() == 0
-
-
-@pytest.mark.parametrize(
-    "fault, kind, tries",
-    [
-        (http_error(429), "rate_limit", 5),
-        (http_error(429, 0.001), "rate_limit", 10),
-        (http_error(429, message="Request too large for gpt on tokens per min"), "rate_limit", 5),
-        (http_error(429, code="insufficient_quota"), "auth", 1),
-    ],
-)
-async def test_retries_are_bounded(rig, vendor, fault, kind, tries):
-    await rig.use(vendor.provider("responses"))
-    vendor.script = lambda seen: fault
-    with pytest.raises(Failure) as failure:
-        await rig.ask()
-    assert (failure.value.kind, len(vendor.requests)) == (kind, tries)
 
 
 async def test_a_plain_400_is_not_tried_down_the_chain(rig, vendor):
@@ -95,17 +77,17 @@ async def test_an_hours_retry_after_is_a_visible_wait_that_holds_nothing_and_bin
 
 
 @pytest.mark.parametrize("wire", WIRES)
-async def test_a_server_that_never_answered_fails_with_its_address(rig, vendor, wire):
+async def test_a_server_that_never_answered_soon_pauses_with_its_address(rig, vendor, wire):
     await rig.use(vendor.provider(wire))
     vendor.down()
-    with pytest.raises(Failure, match=f"cannot reach {vendor.url}") as failure:
+    with pytest.raises(Parked, match=f"cannot reach {vendor.url}") as failure:
         await rig.ask()
-    assert (failure.value.kind, await rig.spent()) == ("network", 0)
+    assert (failure.value.kind, await rig.spent()) == ("provider", 0)
 
 
 @pytest.mark.parametrize("known_by", ["this process", "the conversation"])
 async def test_an_outage_is_waited_out_at_no_cost(rig, vendor, known_by):
-    await rig.use(vendor.provider())
+    await rig.use(vendor.provider(retry_seconds=None))
     if known_by == "this process":
         await rig.ask()
     else:
@@ -136,21 +118,10 @@ async def test_a_connection_lost_after_the_request_went_out_is_counted(rig, vend
 async def test_a_bad_address_is_named_without_its_password_and_costs_nothing(rig, vendor, wire, address):
     await rig.use(vendor.provider(wire, base_url=address.format(port=vendor.port)))
     vendor.down()
-    with pytest.raises(Failure, match=r"cannot (use|reach) http") as failure:
+    with pytest.raises((Failure, Parked), match=r"cannot (use|reach) http") as failure:
         await rig.ask()
     assert "Hunter22" not in str(failure.value)
     assert await rig.spent() == 0
-
-
-async def test_a_cancelled_call_counts_at_its_worst(rig, vendor):
-    await rig.use(vendor.provider())
-    vendor.play(say("Slow.", gate=threading.Event()))
-    asking = asyncio.create_task(rig.ask())
-    await until(lambda: any(event.type == "delta" for event in rig.events))
-    asking.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await asking
-    assert await rig.statuses() == ["estimated"]
 
 
 async def test_the_answers_records_are_committed_with_its_charge(rig, vendor):

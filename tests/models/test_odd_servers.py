@@ -57,6 +57,12 @@ def fragment(name=None, arguments="", **fields):
     return delta(tool_calls=[{"function": {"name": name, "arguments": arguments}, **fields}])
 
 
+def failed(code):
+    return {"type": "response.failed", "response": {"error": {"code": code, "message": "No."}, "output": []}}
+
+
+CREATED = {"type": "response.created", "response": {}}
+THINKS = {"type": "response.output_item.added", "item": {"type": "reasoning"}}
 A, B = '{"a": 1}', '{"b": 2}'
 FRAGMENTS = {
     "no ids": [fragment("f", A, index=0), fragment("f", B, index=1)],
@@ -182,9 +188,28 @@ async def test_thinking_is_kept_for_a_model_that_does_not_check_it_and_shed_for_
 async def test_a_garbled_stream_is_a_counted_failure(rig, server, events):
     await rig.use(server.entry())
     server.stream(*events)
-    with pytest.raises(Failure, match="llm_unavailable") as failure:
+    with pytest.raises(Parked, match="llm_unavailable") as failure:
         await rig.ask()
-    assert (failure.value.kind, await rig.statuses()) == ("server", ["estimated"] * 4)
+    assert (failure.value.until, await rig.statuses()) == (0, ["estimated"] * 4)
+
+
+@pytest.mark.parametrize(
+    "type, events, kind, status",
+    [
+        ("openai", [CREATED, failed("insufficient_quota")], "auth", "released"),
+        ("openai", [CREATED, failed("bio_policy")], "refusal", "released"),
+        ("openai", [CREATED, THINKS, failed("misalignment_policy_violation")], "refusal", "estimated"),
+        ("openai", [CREATED, failed("image_too_large")], "bad_request", "released"),
+        ("openai-compatible", [{"error": {"code": 402, "message": "Pay."}}], "auth", "released"),
+        ("openai-compatible", [delta(content="So"), {"error": {"code": 400}}], "bad_request", "estimated"),
+    ],
+)
+async def test_an_error_event_is_free_until_the_model_starts(rig, server, type, events, kind, status):
+    await rig.use(server.entry(type))
+    server.stream(*events)
+    with pytest.raises(Failure) as failure:
+        await rig.ask()
+    assert (failure.value.kind, await rig.statuses()) == (kind, [status])
 
 
 async def test_a_stream_past_the_limit_is_refused(rig, server, monkeypatch):
@@ -207,9 +232,9 @@ async def test_a_finished_reply_is_kept_though_the_server_never_hangs_up(rig, se
 async def test_a_stalled_stream_times_out_and_is_counted(rig, server, type):
     await rig.use(server.entry(type, timeout_seconds=0.1))
     server.body, server.hang = b": hello\n\n", True
-    with pytest.raises(Failure, match="sent nothing") as failure:
+    with pytest.raises(Parked, match="sent nothing") as failure:
         await rig.ask()
-    assert (failure.value.kind, await rig.statuses()) == ("timeout", ["estimated"] * 2)
+    assert (failure.value.kind, await rig.statuses()) == ("provider", ["estimated"] * 2)
 
 
 async def test_a_web_page_is_named_as_a_wrong_address(rig, server):

@@ -6,7 +6,6 @@ import pytest
 
 from engine.core.errors import Refused
 from engine.models import retries
-from engine.office import assignment
 from engine.runs.options import Options
 from store.money import nanos
 from store.office import Mail
@@ -19,8 +18,7 @@ from tests.support.world import fix, submit, until
 
 @pytest.fixture
 def no_waiting(monkeypatch):
-    monkeypatch.setattr(assignment, "BACK_OFF_SECONDS", (0.01, 0.01))
-    monkeypatch.setattr(retries, "_TRIES", {})
+    monkeypatch.setattr(retries, "PAUSE_SECONDS", 0.01)
 
 
 async def test_a_busy_seat_queues_in_order_and_merges_the_mail_of_one_thread(world):
@@ -103,25 +101,59 @@ async def test_quitting_parks_the_turn_and_the_next_opening_finishes_it_with_its
 
 
 async def test_a_turn_broken_by_the_vendor_is_reentered_where_it_stopped(world, no_waiting):
-    faults = [http_error(529), http_error(429)]
+    world.org(roles=ROLES, providers={"llm": {"default": world.vendor.provider(retry_seconds=0)}})
+    faults = [http_error(529), http_error(401), http_error(429, 0.01)]
     filing = call("create_work_item", title="Once", assignee="ben")
     world.vendor.script = seats(ben=steps(filing, lambda seen: faults.pop() if faults else answer("Filed.")))
     async with world.crew() as crew:
-        assert await talk(crew, "ben", "File it.") == ["Filed."]
+        mail = await crew.send("ben", "File it.")
+        assert [turn.artifact for turn in await until(lambda: crew.office.replies(mail))] == ["Filed."]
         assert len(await turns(crew)) == len(await crew.office.tracker.items()) == 1
 
 
-@pytest.mark.parametrize(
-    ("reply", "kind", "requests"),
-    [(http_error(500), "server", 3), (say("No.", stop="refusal"), "refusal", 1)],
-)
-async def test_retries_are_bounded_and_a_refusal_gets_none(world, no_waiting, reply, kind, requests):
-    world.vendor.script = lambda seen: reply
+async def test_a_refusal_is_final(world):
+    world.vendor.play(say("No.", stop="refusal"))
     async with world.crew() as crew:
         mail = await crew.send("ben", "Hello.")
         assert not await crew.office.idle()
-        assert [(t.status, t.error_kind) for t in await crew.office.replies(mail)] == [("failed", kind)]
-    assert len(world.vendor.requests) == requests
+        assert [(t.status, t.error_kind) for t in await crew.office.replies(mail)] == [("failed", "refusal")]
+
+
+@pytest.mark.parametrize(
+    ("status", "then"),
+    [(401, "restart"), (401, "message"), (404, "reload"), (400, "resume"), (413, "reload"), (529, "restart")],
+)
+async def test_mail_outlasts_a_failure_that_the_operator_can_fix(world, quick_reload, status, then):
+    world.org(roles=ROLES, providers={"llm": {"default": world.vendor.provider(retry_seconds=0)}})
+    world.vendor.script = lambda seen: http_error(status)
+    async with world.crew() as crew:
+        mail = await crew.send("ben", "Hello.")
+        assert await crew.office.idle() and not await crew.office.replies(mail)
+        world.vendor.script = seats()
+        match then:
+            case "message":
+                await crew.send("ben", "Still there?", thread="other")
+            case "reload":
+                world.org(roles=ROLES)
+            case "resume":
+                await crew.resume_seat("ben")
+        if then != "restart":
+            await until(lambda: crew.office.replies(mail))
+    async with world.crew() as crew:
+        await crew.open_office(schedules=False)
+        assert not await crew.office.idle()
+        assert [turn.artifact for turn in await crew.office.replies(mail)] == ["Noted."]
+
+
+async def test_mail_that_the_vendor_always_rejects_holds_no_other_up_and_can_be_cancelled(world):
+    world.vendor.script = seats(ben={"Odd": lambda seen: http_error(400)})
+    async with world.crew() as crew:
+        await crew.send("ben", "Odd.", thread="a")
+        await crew.send("ben", "Hello.", thread="b")
+        assert await crew.office.idle()
+        assert [(t.status, t.parked_for) for t in await turns(crew)] == [("parked", "error"), ("done", "")]
+    assert world.cli("cancel", "t1").stdout == "Turn t1 is cancelled.\n"
+    assert {mail.status for mail in await world.find(Mail)} == {"done"}
 
 
 async def test_a_seat_out_of_budget_keeps_its_mail_until_the_org_raises_the_limit(world, quick_reload):

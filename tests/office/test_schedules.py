@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from store.office import Mail
 from tests.office.rig import ROLES, mails, seats, steps, turns
 from tests.support.vendor import say
 from tests.support.world import submit, until
@@ -157,3 +158,18 @@ async def test_an_edited_schedule_is_followed_and_not_caught_up(world, clock, qu
             1,
             1,
         ]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_schedules_go_on_after_a_clock_that_was_ahead_is_corrected(world, clock, restart):
+    schedule(world)
+    async with world.crew() as crew:
+        await fired_at(crew, clock, "2027-07-01 08:00Z")
+        assert await fired_at(crew, clock, "2027-07-01 09:00Z") == 1
+        if not restart:
+            clock.set("2027-06-01 09:00Z")
+            await until(lambda: crew.store.get(Mail, "m2"))
+    async with world.crew() as crew:
+        assert await fired_at(crew, clock, "2027-06-01 09:00Z") == 2
+        assert await fired_at(crew, clock, "2027-06-01 08:55Z") == 2
+        assert await fired_at(crew, clock, "2027-06-01 09:00Z") == 2  # a small correction repeats nothing

@@ -16,6 +16,7 @@ from decimal import Decimal
 import pytest
 
 from engine.core.errors import Refused
+from engine.models import progress
 from engine.runs.options import Options
 from engine.workspace.sandbox import Sandbox
 from store.database import Store
@@ -186,6 +187,7 @@ async def test_the_promises_hold_whatever_happens(world, monkeypatch, seed):
         simulation.commands[command] += 1
         return run_command(sandbox, clone, command, **options)
 
+    monkeypatch.setattr(progress, "TOKENS_PER_SECOND", 10**6)  # this vendor writes a whole reply in no time
     monkeypatch.setattr(Store, "_write", mortal_write)
     monkeypatch.setattr(Sandbox, "run", counted)
     for life in range(UNLUCKY_LIVES + 15):

@@ -153,3 +153,11 @@ async def test_several_may_create_one_store_at_once(tmp_path):
     for store in await asyncio.gather(*(Store.open(tmp_path) for _ in range(4))):
         assert await store.find(Run) == []
         await store.close()
+
+
+async def test_a_new_store_waits_for_whoever_else_is_setting_it_up(tmp_path, monkeypatch):
+    other = sqlite3.connect(tmp_path / "crew.db", isolation_level=None, check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    monkeypatch.setattr(schema.time, "sleep", lambda seconds: other.close())
+    async with await Store.open(tmp_path) as store:
+        assert await store.find(Run) == []

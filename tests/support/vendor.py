@@ -231,7 +231,7 @@ def _refuse(wire, error):
     headers = {} if error.retry_after is None else {"retry-after": str(error.retry_after)}
     body = wire.error(error.status, error.message or phrases.get(error.status, "Overloaded"), error.code)
     if error.in_stream:
-        event = {"type": "error"} | body if wire is vendor_responses else body
+        event = body["error"] | {"type": "error"} if wire is vendor_responses else body
         return web.Response(body=_frame(event), content_type="text/event-stream")
     return web.json_response(body, status=error.status, headers=headers)
 

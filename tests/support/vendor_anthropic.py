@@ -140,6 +140,7 @@ def document(answer):
             "cache_read_input_tokens": answer.cache_read,
             "cache_creation_input_tokens": answer.cache_write,
             "output_tokens": answer.output,
+            "inference_geo" if answer.say.tier[0] == "us" else "speed": answer.say.tier[0] or "standard",
         }
     return message
 

@@ -106,6 +106,7 @@ def document(answer):
 def events(answer):
     """Each event, and whether it is a delta of the model's writing."""
     envelope, dialect = _envelope(answer, "chat.completion.chunk"), answer.say.dialect
+    envelope["service_tier"] = answer.say.tier[0] or "default"
     beside = {"tool_calls": []} if "empty_tool_calls" in dialect else {}
 
     def chunk(delta, finish=None):

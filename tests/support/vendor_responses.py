@@ -113,6 +113,7 @@ def document(answer):
         "error": None,
         "incomplete_details": reason and {"reason": reason},
         "output": [_written(answer, at, part) for at, part in enumerate(answer.parts)],
+        "service_tier": answer.say.tier[0] or "default",
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
