@@ -1,8 +1,7 @@
 """What the command line and the console share: where things are, and how an engine is started."""
 
-import hashlib
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +21,7 @@ class Launch:
     workspace: Path
     state: Path
     approve: frozenset[str] = frozenset()
+    pointers: Sequence[str] = ()  # to history that the operator may be looking for
     wire: "Wire | None" = None  # the demo's scripted model
 
     @property
@@ -59,12 +59,3 @@ class _Masking(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         return self._clean(super().format(record))
-
-
-def default_state(org_file: Path | None, workspace: Path) -> Path:
-    """One folder for each org file and workspace. `None` is the bundled crew, wherever it is installed."""
-    from platformdirs import user_data_path
-
-    workspace = workspace.resolve()
-    identity = hashlib.sha256(bytes(org_file.resolve() if org_file else Path()) + b"\0" + bytes(workspace))
-    return user_data_path("crewlet-tui") / f"{workspace.name[:40]}-{identity.hexdigest()[:12]}"

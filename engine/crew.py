@@ -227,7 +227,7 @@ class Crew:
         self._adopt(self.org)
         self._watching = detached(watch.follow(self.org.path, self.bus, self._adopt))
         self.secrets.add_variables(os.environ)
-        await self.workspace.recover()
+        await self.results.recover()
         await self.meter.recover()
         await self._turns.recover()
         await self.runs.recover()

@@ -16,6 +16,7 @@ from store.spare import Spare
 from store.table import R, Record, table
 
 FILE_NAME = "crew.db"
+LAST_ID = "last_id/"  # begins the id of a setting that keeps deleted records' ids from being used again
 _NO_SPACE = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 T = TypeVar("T")
 
@@ -82,7 +83,10 @@ class Store:
                 f"SELECT max(CAST(substr(id, {len(kind.prefix) + 1}) AS INTEGER)) FROM"
                 f" (SELECT id FROM {table(kind).name} ORDER BY rowid DESC LIMIT 1000)"
             )
-            self._last_ids.setdefault(kind, last or 0)
+            deleted = await self.rows(
+                "SELECT json_extract(value, '$.last') FROM settings WHERE id = ?", LAST_ID + table(kind).name
+            )
+            self._last_ids.setdefault(kind, max(last or 0, deleted[0][0] if deleted else 0))
         self._last_ids[kind] += 1
         return f"{kind.prefix}{self._last_ids[kind]}"
 
@@ -104,6 +108,10 @@ class Store:
     def execute(self, sql: str, *parameters: object) -> asyncio.Future[None]:
         """Commit one statement. Nothing is announced."""
         return self._on_thread(self._write, [(sql, parameters)], False)
+
+    def with_writer(self, work: Callable[[sqlite3.Connection], T]) -> asyncio.Future[T]:
+        """Run on the writer's thread, in order with every other write. Nothing is announced."""
+        return self._on_thread(work, self._writer)
 
     def rows_in_order(self, sql: str, *parameters: object) -> asyncio.Future[list[Any]]:
         """Like `rows`, but sees exactly the writes asked for before this call."""

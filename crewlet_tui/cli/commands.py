@@ -210,6 +210,22 @@ _on_org(
     Argument(["words"], nargs=-1, required=True),
     Option(["--limit"], type=click.IntRange(1, 10**9), metavar="N", default=20, help="Default: 20 matches."),
 )
+_on_org(
+    "pruning",
+    "delete",
+    "Delete a run and all that only it holds. Its spend still counts, and your files stay as they are.",
+    RUN,
+    _flag("--force", "Even if it is paused, has changes that are not applied, or could still be undone."),
+)
+_on_org(
+    "pruning",
+    "prune",
+    "Delete old runs, as `delete` does. It keeps those that are paused, not applied or could be undone.",
+    Option(["--older-than"], type=click.IntRange(0, 10**6), metavar="DAYS", default=30, help="Default: 30."),
+    _flag("--applied", "Delete applied runs too. They can then not be undone."),
+    _flag("--force", "Delete applied, paused and unapplied runs too."),
+    _flag("--dry-run", "Only list what would be deleted."),
+)
 _on_org("budgets", "budgets", "Show every limit, and what is spent of it.")
 _on_org("org", "check", "Check an org file, and show its chart, casting and models. It uses no network.")
 _on_org("doctor", "doctor", "Try the keys, models, git, sandbox, store and MCP servers. It spends nothing.")

@@ -5,14 +5,18 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crewlet_tui.cli import signals
 from crewlet_tui.cli.exits import as_misuse
-from crewlet_tui.launch import SAMPLE_ORG, Launch, default_state
+from crewlet_tui.launch import SAMPLE_ORG, Launch
 from engine.core import lock
 from engine.core.errors import Misuse
+from engine.workspace import history
 from store.database import Store
+from store.peek import is_used
 from store.records import Run
 
 if TYPE_CHECKING:
@@ -43,7 +47,7 @@ class Place:
     def org(self) -> "Org":
         from engine.org.load import load
 
-        with as_misuse():
+        with as_misuse(), signals.interrupting():
             return load(self.org_file)
 
     @cached_property
@@ -52,10 +56,34 @@ class Place:
 
     @cached_property
     def state(self) -> Path:
+        owner = self._owner
+        if self.typed_state:
+            return self.typed_state.expanduser().resolve()
+        state = history.find(_data_folder(), owner)
+        if state.exists():
+            history.claim(state, owner)
+        return state.resolve()
+
+    @cached_property
+    def _owner(self) -> history.Owner:
         org_file = None if self.org_file == SAMPLE_ORG else self.org_file
         if not self.root.exists():
             raise Misuse(f"The workspace {self.root} does not exist.")
-        return (self.typed_state or default_state(org_file, self.root)).expanduser().resolve()
+        return history.Owner.of(org_file, self.root)
+
+    @cached_property
+    def pointers(self) -> list[str]:
+        """Where to look, if there is no history here but there is some close by."""
+        if self.typed_state or is_used(self.state):
+            return []
+        return [
+            f"This folder has no history, but {made_in} has."
+            f" To use that, add --workspace {shlex.quote(str(made_in))}"
+            if made_in in self.root.parents
+            else f"There is a history that was made in {made_in}, and may be this project's."
+            f" To use it, add --state {shlex.quote(str(state))}"
+            for state, made_in in islice(history.nearby(_data_folder(), self._owner), 3)
+        ]
 
     async def workspace(self) -> "Workspace":
         from engine.workspace.workspace import Workspace
@@ -67,7 +95,12 @@ class Place:
 
     def unchecked_launch(self, approve: frozenset[str]) -> Launch:
         """For the console, whose first frame does not wait for git. The engine checks the workspace too."""
-        return Launch(org=self.org, workspace=self.root, state=self.state, approve=approve)
+        launch = Launch(
+            org=self.org, workspace=self.root, state=self.state, approve=approve, pointers=self.pointers
+        )
+        if not self.typed_state:
+            history.claim(self.state, self._owner)
+        return launch
 
     async def launch(self, approve: frozenset[str] = frozenset()) -> Launch:
         launch = self.unchecked_launch(approve)
@@ -114,3 +147,9 @@ class Place:
         for option, path in (("--workspace", self.typed_workspace), ("--state", self.typed_state)):
             words += [option, str(path)] if path else []
         return shlex.join(words)
+
+
+def _data_folder() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("crewlet-tui")

@@ -8,6 +8,7 @@ from typing import Literal
 
 import click
 
+from crewlet_tui.cli import signals
 from crewlet_tui.cli.exits import as_misuse
 from crewlet_tui.cli.inputs import read
 from crewlet_tui.cli.output import Output
@@ -111,7 +112,8 @@ async def export(
     async with _opened(place, ref) as (results, run):
         text = "".join(await write_out(results.store, results.workspace, run, format))
     if output and str(output) != "-":
-        output.write_bytes(text.encode())
+        with signals.interrupting():
+            output.write_bytes(text.encode())
         out.data({"id": run.id, "format": format, "file": str(output)})
         out.say(f"Wrote {output}.")
     elif out.json:

@@ -1,7 +1,8 @@
 """The signals that stop a command."""
 
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 def stopping() -> list[signal.Signals]:
@@ -16,6 +17,17 @@ def cancel_on_signal() -> None:
     task = asyncio.current_task()
     assert task
     _handle(lambda: task.cancelling() or task.cancel())
+
+
+@contextmanager
+def interrupting() -> Iterator[None]:
+    """Around a call that may block the event loop for ever, as opening a pipe does."""
+    handlers = {number: signal.signal(number, signal.default_int_handler) for number in stopping()}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
 
 
 def ignore() -> None:

@@ -111,6 +111,8 @@ class Console(App[str], inherit_bindings=False):
             self.call_later(self._take_early_keys)
         for problem in self._theme_problems:
             self.notify(problem, severity="warning")
+        for one in (*self.launch.pointers, *crew.workspace.applies.receipts.news()):
+            self.notify(str(one), severity="warning", timeout=30)
         await crew.models()
 
     def feed(self, event: Event) -> None:

@@ -1,6 +1,5 @@
 """The records of a run before it starts: from a brief, as a fork, or as a revision."""
 
-import asyncio
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -67,7 +66,7 @@ def _built_by(spec: StageSpec, builders: tuple[str, ...]) -> StageSpec:
 async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[Run, list[Record]]:
     services = equipment.turns.services
     org, brief = services.org(), services.secrets.clean(checked_text(brief, "brief"))
-    attached = [await asyncio.to_thread(attachments.read, path) for path in options.attach]
+    attached = [await attachments.read(path) for path in options.attach]
     images = any("data" in one.value for one in attached)
     if images and not any(model.vision for model in (await services.models()).values()):
         raise Refused(

@@ -14,12 +14,12 @@ from engine.runs import drafting, ending, pipeline
 from engine.runs.active import ActiveRun, Equipment
 from engine.runs.options import Options, checked_budget, checked_text
 from engine.runs.results import find_run
+from store.deletion import can_lose_clones
 from store.errors import StoreError
 from store.money import nanos
 from store.records import Approval, Check, Run, Stage
 from store.table import Record
 
-SWEEP_SECONDS = 3  # that a stop waits for clones to be deleted; the next start deletes the rest
 _STOPPED = "The engine was stopped in the middle of this run."
 
 
@@ -62,7 +62,7 @@ class Runs:
             run.error = "The process ended in the middle of this run."
             await self._store.save(run, *checks)
         for id in self.equipment.workspace.cloned():
-            if await self._store.last(Run, "id = ? AND status = 'done'", id):
+            if await can_lose_clones(self._store, id):
                 await self.equipment.workspace.discard(id)
         self._sweep()
 
@@ -160,8 +160,6 @@ class Runs:
                 one.cut_short(cause)
             await asyncio.wait([one.whole for one in driven])
         if self._sweeping:
-            await asyncio.wait([self._sweeping], timeout=SWEEP_SECONDS)
-            self._sweeping.cancel()
             await asyncio.wait([self._sweeping])
 
     async def _end(self, run: ActiveRun, cause: BaseException | None) -> None:

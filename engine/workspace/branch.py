@@ -9,14 +9,13 @@ from engine.workspace.git import Git, joined, signed
 from engine.workspace.repository import (
     Entry,
     Repository,
-    blobs,
     drop_entries,
     entries,
     message_bytes,
     set_entries,
 )
 from engine.workspace.source import enclosing
-from engine.workspace.threeway import Conflict, Item, carry, item, named
+from engine.workspace.threeway import carry, named
 
 _SUBMODULE = 0o160000
 _PLAIN_INDEX = ("core.splitIndex=false", "core.sparseCheckout=false", "index.sparse=false")
@@ -82,17 +81,9 @@ async def _carried(repository: Repository, git: Git, start: str, trees: list[str
         raise Refused(
             f"The diff changes files in the submodule {named(submodules)}. Apply it without a branch."
         )
-    contents = await blobs(git, (side.get(path) for side in (old, new, now) for path in paths))
-    known = {data: object_id for object_id, data in contents.items()}
-    results: dict[str, Item | None] = {}
-    conflicts = []
-    for path in paths:
-        try:
-            results[path] = await carry(
-                repository, *(item(side.get(path), contents) for side in (old, new, now))
-            )
-        except Conflict:
-            conflicts.append(path)
+    files = {path: (old.get(path), new.get(path), now.get(path)) for path in paths}
+    results = await carry(git, repository.path, files)
+    conflicts = [path for path in paths if path not in results]
     await git.run("read-tree", start)
     await drop_entries(git, [path for path, result in results.items() if result is None])
     wanted = {path: result for path, result in results.items() if result}
@@ -102,10 +93,7 @@ async def _carried(repository: Repository, git: Git, start: str, trees: list[str
             f"The diff depends on uncommitted edits, or conflicts with newer commits, in {named(conflicts)}. "
             "Commit your edits first, or apply it without a branch."
         )
-    for result in wanted.values():
-        if result.data not in known:
-            known[result.data] = await git.line("hash-object", "-w", "--stdin", stdin=result.data)
-    await set_entries(git, {path: Entry(result.mode, known[result.data]) for path, result in wanted.items()})
+    await set_entries(git, wanted)
     return await git.line("write-tree")
 
 

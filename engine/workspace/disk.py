@@ -5,10 +5,10 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -19,10 +19,21 @@ async def to_the_end(work: Callable[..., T], *args: object) -> T:
     try:
         return await asyncio.shield(job)
     except asyncio.CancelledError:
-        while not job.done():
-            with suppress(asyncio.CancelledError):
-                await asyncio.wait([job])
+        await _outlast(job)
         raise
+
+
+async def past_cancelling(work: Coroutine[Any, Any, T]) -> T:
+    """For work that must be neither left half done nor unreported. A cancellation is dropped."""
+    job = asyncio.ensure_future(work)
+    await _outlast(job)
+    return job.result()
+
+
+async def _outlast(job: asyncio.Future[T]) -> None:
+    while not job.done():
+        with suppress(asyncio.CancelledError):
+            await asyncio.wait([job])
 
 
 @asynccontextmanager
@@ -80,12 +91,3 @@ def remove(path: Path) -> None:
         for child in path.iterdir():
             remove(child)
         path.rmdir()
-
-
-async def remove_in_steps(path: Path, levels: int) -> None:
-    """Like `remove`, but a cancellation waits only for one entry that lies `levels` deep."""
-    if levels and not path.is_symlink():
-        with suppress(OSError):  # `remove` deals with files and read-only folders
-            for name in await asyncio.to_thread(os.listdir, path):
-                await remove_in_steps(path / name, levels - 1)
-    await to_the_end(remove, path)

@@ -1,4 +1,4 @@
-"""The operator's folder, and everything that runs do with it. Only `apply` and `recover` change its files."""
+"""The operator's folder, and everything that runs do with it. Only `applies` changes its files."""
 
 import os
 import uuid
@@ -10,12 +10,12 @@ from urllib.parse import quote, unquote
 
 from engine.core.errors import Refused
 from engine.core.events import Notice
-from engine.workspace import journal, outputs, source
-from engine.workspace.apply import plan
+from engine.workspace import outputs, source
+from engine.workspace.applies import Applies
 from engine.workspace.branch import branch
 from engine.workspace.checkout import check_out
 from engine.workspace.clone import Clone
-from engine.workspace.disk import remove_in_steps, to_the_end
+from engine.workspace.disk import remove, to_the_end
 from engine.workspace.git import check_version, locked, split
 from engine.workspace.merge import Merge, markers, merge, overlay
 from engine.workspace.repository import Change, Entry, Repository, checked
@@ -135,11 +135,11 @@ class Workspace:
             home.rename(self._discarded / f"{uuid.uuid4().hex}.clone")
 
     async def sweep(self) -> None:
-        """Delete the discarded clones. It may be cancelled, and the next sweep goes on from there."""
+        """Delete the discarded clones."""
         with suppress(OSError):  # what cannot be deleted costs only space
             # By suffix: a state folder may be one that the operator keeps other things in.
             while found := next(self._discarded.glob("*.clone"), None):
-                await remove_in_steps(found, levels=3)
+                await to_the_end(remove, found)
 
     async def merge(self, ours: str, theirs: str) -> Merge:
         return await merge(self._repository, ours, theirs)
@@ -162,36 +162,32 @@ class Workspace:
             options += ["--binary", "--full-index", f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}"]
         return await self._repository.compare(base, head, *options, paths=paths)
 
-    async def apply(self, base: str, head: str) -> list[Change]:
-        """Returns the changes that were made: none, if the folder had them all. Undo swaps the commits."""
+    async def apply(self, base: str, head: str, run: str = "") -> list[Change]:
+        """Returns the changes that were made: none, if the folder had them all."""
         self._check_folder()
-        root = self.root.resolve()
-        async with self._folder_lock("The diff could not be applied") as repository:
-            steps = await plan(repository, root, self.state.resolve(), base, head)
-            changes = await repository.changes(base, head)
-            if steps:
-                await to_the_end(journal.carry_out, self._journal, root, steps)
-        made = {step.path for step in steps}
-        return [change for change in changes if change.path in made]
+        async with self._folder_lock("The diff could not be applied"):
+            return await self.applies.apply(run or head, base, head)
 
-    async def holds(self, base: str, head: str) -> bool:
-        """Whether the folder already has every change from `base` to `head`."""
+    async def undo(self, run: str) -> list[Change]:
+        """Reverse what the run's applies wrote."""
+        self._check_folder()
+        async with self._folder_lock("The apply could not be undone"):
+            return await self.applies.undo(run)
+
+    @asynccontextmanager
+    async def at_rest(self) -> AsyncIterator[Repository]:
+        """No snapshot or apply is under way while this is held, and an interrupted one is dealt with."""
         async with self._folder_lock("The workspace could not be read") as repository:
-            try:
-                return not await plan(repository, self.root.resolve(), self.state.resolve(), base, head)
-            except Refused:
-                return False
-
-    async def recover(self) -> None:
-        """Roll back an apply that was interrupted."""
-        if self._journal.exists():
-            async with self._folder_lock("An interrupted apply could not be rolled back"):
-                pass
+            yield repository
 
     async def branch(self, base: str, head: str, name: str, message: str) -> str:
         """Commit the diff on top of the operator's HEAD to a new branch, and return the commit."""
         self._check_folder()
         return await branch(self._repository, self.root.resolve(), base, head, name, message)
+
+    @cached_property
+    def applies(self) -> Applies:
+        return Applies(self._repository, self.root.resolve(), self.state.resolve())
 
     @cached_property
     def _repository(self) -> Repository:
@@ -208,10 +204,6 @@ class Workspace:
     @property
     def _discarded(self) -> Path:
         return self.state.resolve() / "discarded"
-
-    @property
-    def _journal(self) -> Path:
-        return self.state / "apply.journal"
 
     def _home(self, name: str) -> Path:
         parts = name.split("/")
@@ -232,12 +224,12 @@ class Workspace:
 
     @asynccontextmanager
     async def _folder_lock(self, failure: str) -> AsyncIterator[Repository]:
-        """The folder with no apply half done, now or while this is held."""
+        """The folder with no apply under way, now or while this is held."""
         repository = self._repository
         try:
             await repository.create()
             async with locked(repository.path / "folder+lock"):
-                await to_the_end(journal.roll_back, self._journal)
+                await self.applies.recover()
                 yield repository
         except OSError as error:
             raise Refused(f"{failure}: {error}") from error

@@ -1,10 +1,16 @@
 """Apply, undo, branch, revise, until and fork."""
 
+import asyncio
+import json
+import os
+
 import pytest
 
 from engine.core.errors import Refused
-from engine.runs.results import Results
-from store.records import Charge, Run
+from engine.runs import attachments
+from engine.workspace.journal import Journal
+from store import applied
+from store.records import Charge, Run, Setting
 from tests.runs.rig import (
     BOTH,
     BUILD,
@@ -20,7 +26,7 @@ from tests.runs.rig import (
     taken,
     writes,
 )
-from tests.support.folders import git, picture, repository
+from tests.support.folders import git, picture, repository, write
 from tests.support.world import BROKEN, FIXED, VERIFY
 
 REVISED = FIXED.replace("a + b", "a + b  # sum")
@@ -68,7 +74,7 @@ async def test_an_apply_never_overwrites_a_newer_edit(world, crew):
 async def test_an_apply_that_died_before_its_record_still_counts(world, crew, monkeypatch, then):
     run = await finish(crew, start(crew))
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Results, "_record", lambda *_: 1 / 0)
+        patch.setattr(applied, "set_column", lambda *_: 1 / 0)
         await crew.results.apply(run)
     assert (calc(world), (await crew.runs.get("1")).applied) == (FIXED, "")
     if then == "undo":
@@ -76,6 +82,52 @@ async def test_an_apply_that_died_before_its_record_still_counts(world, crew, mo
     else:
         await crew.results.apply(await finish(crew, crew.revise("1", "Add a comment.")))
     assert calc(world) == {"undo": BROKEN, "revise": REVISED}[then]
+
+
+async def test_an_apply_that_is_cancelled_as_it_writes_goes_on_and_is_recorded(world, crew, monkeypatch):
+    run = await finish(crew, start(crew))
+    loop, carry_out = asyncio.get_running_loop(), Journal.carry_out
+    monkeypatch.setattr(
+        Journal, "carry_out", lambda *args: (loop.call_soon_threadsafe(task.cancel), carry_out(*args))
+    )
+    task = asyncio.create_task(crew.results.apply(run))
+    assert [change.path for change in await task] == ["calc.py"]
+    assert (calc(world), (await crew.runs.get("1")).applied) == (FIXED, run.head)
+
+
+async def applied_by_the_first_version(world, crew, files):
+    play(world, build=writes({"calc.py": FIXED, "new.py": "new"}))
+    run = await finish(crew, start(crew))
+    await crew.store.save(Setting(id="apply/1", value={"start": run.base, "end": run.head}))
+    write(world.workspace, files)
+    return run
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+async def test_a_run_that_the_first_version_applied_can_be_undone(world, crew, recorded):
+    before = picture(world.workspace)
+    run = await applied_by_the_first_version(world, crew, {"calc.py": FIXED, "new.py": "new"})
+    await applied.set_column(crew.store, "1", "applied", run.head if recorded else "")
+    await crew.results.undo(run)
+    assert picture(world.workspace) == before
+    write(world.workspace, {"calc.py": FIXED, "new.py": "new"})
+    with pytest.raises(Refused, match="nothing to undo"):
+        await crew.results.undo(run)
+
+
+@pytest.mark.parametrize(("by_hand", "outcome"), [({}, "unfinished"), ({"new.py": "new"}, "complete")])
+async def test_a_journal_of_the_first_version_changes_nothing_until_asked(world, crew, by_hand, outcome):
+    run = await applied_by_the_first_version(world, crew, {"calc.py": FIXED} | by_hand)
+    steps = [["calc.py", [0o100644, BROKEN], [0o100644, FIXED]], ["new.py", None, [0o100666, "new"]]]
+    (world.state / "apply.journal").write_text(json.dumps({"root": str(world.workspace), "steps": steps}))
+    before = picture(world.workspace)
+    write(world.workspace, {".crewlet-tui-draft": "ne"})
+    await crew.results.recover()
+    await crew.workspace.snapshot()
+    assert picture(world.workspace) == before
+    assert [(one.run, one.outcome) for one in crew.workspace.applies.receipts.news()] == [("1", outcome)]
+    await crew.results.undo(run)
+    assert (calc(world), crew.workspace.applies.receipts.news()) == (BROKEN, [])
 
 
 async def test_a_branch_holds_the_diff_alone_and_says_who_chose_the_test(world, crew, monkeypatch):
@@ -153,3 +205,26 @@ async def test_a_failed_run_can_be_revised_and_forked_from_its_revision(world):
         fork = await finish(crew, crew.fork("1", "revise-1"))
     assert await statuses(world, run) == {"build": "failed", "report": "skipped", "revise-1": "done"}
     assert (run.status, fork.status, await result(world, fork)) == ("done", "done", {"calc.py": FIXED})
+
+
+async def test_a_stalled_pipe_can_be_interrupted_and_is_given_up_on(tmp_path, monkeypatch):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    reading = asyncio.create_task(attachments.read(pipe))
+    await asyncio.to_thread(pipe.write_text, "Notes.")
+    assert (await reading).value == {"text": "Notes."}
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(attachments.read(pipe), 0.01)
+    monkeypatch.setattr(attachments, "PIPE_SECONDS", 0)
+    with pytest.raises(Refused, match="did not end"):
+        await attachments.read(pipe)
+
+
+async def test_an_engine_leaves_no_clone_of_an_ended_run_behind(world):
+    staff(world)
+    play(world, build=REFUSAL)
+    failed = await world.run()
+    async with world.crew() as crew:  # as if it had died between the record and the removal
+        await crew.workspace.clone("1/ben", failed.base)
+    play(world)
+    await world.run()
+    assert not [*world.state.glob("clones/*"), *world.state.glob("discarded/*")]

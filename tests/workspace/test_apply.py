@@ -1,17 +1,19 @@
 import asyncio
 import errno
+import itertools
 import random
 import shutil
 import signal
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
 
 from engine.core.errors import Refused
-from engine.workspace import journal
+from engine.workspace import journal, syscalls, threeway
 from engine.workspace.workspace import Workspace
-from tests.support.folders import LINES, picture, repository, run_of, write
+from tests.support.folders import LINES, git, picture, repository, run_of, write
 
 FILES = {"a": LINES, "gone/x": "1", "file": "1", "folder/x": "1", "link": "-> a", "bin": b"\0a"}
 EDITS = {"a": LINES + "end\n", "gone/x": None, "file": None, "file/x": "2", "folder/x": None, "folder": "2"}
@@ -19,15 +21,19 @@ EDITS |= {"link": "-> bin", "bin": b"\0b", "new/deep/é\n": "2"}
 
 KILLED_APPLY = """
 import asyncio, os, pathlib, sys
+from engine.workspace import syscalls
 from engine.workspace.workspace import Workspace
 root, state, base, head, left = sys.argv[1:]
 left = int(left)
-def die(event, args):
-    global left
-    if event in ("os.rename", "os.remove", "os.mkdir", "os.rmdir") and str(args[0]).startswith(root):
-        if not (left := left - 1):
+def die_after(call):
+    def mortal(*args, **options):
+        global left
+        result = call(*args, **options)
+        if str(args[0]).startswith(root) and not (left := left - 1):
             os.kill(os.getpid(), 9)
-sys.addaudithook(die)
+        return result
+    return mortal
+syscalls._rename, os.mkdir, os.rmdir = map(die_after, (syscalls._rename, os.mkdir, os.rmdir))
 asyncio.run(Workspace(pathlib.Path(root), pathlib.Path(state)).apply(base, head))
 """
 
@@ -41,7 +47,22 @@ async def killed_apply(workspace, base, head, step):
     assert await process.wait() == -signal.SIGKILL
 
 
-async def test_apply_and_undo_are_exact_repeatable_and_leave_git_alone(workspace, root):
+async def recovered(workspace):
+    async with workspace.at_rest():
+        return [one.outcome for one in workspace.applies.receipts.news()]
+
+
+def texts(root):
+    return {path.name: path.read_text() for path in root.iterdir() if path.is_file()}
+
+
+@pytest.fixture(params=["swapping", "plain renames"])
+def disk(request, monkeypatch):
+    if request.param != "swapping":
+        monkeypatch.setattr(syscalls, "_rename", lambda *_: False)
+
+
+async def test_apply_and_undo_are_exact_repeatable_and_leave_git_alone(workspace, root, disk):
     repository(root, FILES)
     (root / "gone/x").chmod(0o600)
     (root / "gone").chmod(0o700)
@@ -51,8 +72,9 @@ async def test_apply_and_undo_are_exact_repeatable_and_leave_git_alone(workspace
     assert await workspace.tree(await workspace.snapshot()) == await workspace.tree(head)
     assert picture(root / ".git") == git_before
     assert await workspace.apply(base, head) == []
-    await workspace.apply(head, base)
-    assert await workspace.apply(head, base) == []
+    await workspace.undo(head)
+    with pytest.raises(Refused, match="nothing to undo"):
+        await workspace.undo(head)
     assert picture(root) == before
 
 
@@ -72,7 +94,7 @@ async def test_newer_edits_line_ends_and_modes_survive(workspace, root):
     both = mixed.replace(b"line 2\n", b"mine\n").replace(b"line 15", b"crew")
     assert picture(root) == {"a": (0o100750, both), "tool": (0o100750, b"mine")}
     assert await workspace.apply(base, head) == []
-    await workspace.apply(head, base)
+    await workspace.undo(head)
     assert picture(root) == before
 
 
@@ -116,15 +138,15 @@ async def test_nothing_is_written_through_a_symlink(workspace, root, tmp_path, e
 async def test_a_full_disk_at_any_step_leaves_the_folder_as_it_was(workspace, root, monkeypatch):
     write(root, FILES)
     base, head = await run_of(workspace, EDITS)
-    before, put, calls = picture(root), journal._put, []
+    before, attempt, calls = picture(root), journal.Journal._attempt, []
 
-    def failing(*args, **options):
+    def failing(*args):
         calls.append(args)
         if len(calls) == step:
             raise OSError(errno.ENOSPC, "No space left on device")
-        put(*args, **options)
+        return attempt(*args)
 
-    monkeypatch.setattr(journal, "_put", failing)
+    monkeypatch.setattr(journal.Journal, "_attempt", failing)
     for step in range(1, 15):
         calls.clear()
         with pytest.raises(Refused, match="No space left"):
@@ -132,36 +154,136 @@ async def test_a_full_disk_at_any_step_leaves_the_folder_as_it_was(workspace, ro
         assert picture(root) == before, step
 
 
-async def test_an_edit_during_the_apply_is_kept(workspace, root, monkeypatch):
-    write(root, {"a": "1", "b": "1"})
-    base, head = await run_of(workspace, {"a": "2", "b": "2"})
-    put = journal._put
-    monkeypatch.setattr(journal, "_put", lambda *a, **k: (put(*a, **k), write(root, {"b": "mine"})))
-    with pytest.raises(Refused, match="b was edited"):
+def in_place(path):
+    path.write_text("mine")
+
+
+def by_rename(path):
+    path.with_name("swap").write_text("mine")
+    path.with_name("swap").replace(path)
+
+
+@pytest.mark.parametrize("save", [in_place, by_rename])
+@pytest.mark.parametrize("change", [("1", "2"), ("1", None), (None, "2")], ids=["edit", "delete", "add"])
+async def test_a_save_between_the_check_and_the_rename_is_kept(
+    workspace, root, monkeypatch, disk, save, change
+):
+    write(root, {"a": "1"} | ({"b": change[0]} if change[0] else {}))
+    base, head = await run_of(workspace, {"a": "2", "b": change[1]})
+    rename, saves = syscalls._rename, [save]
+
+    def late(*args):
+        if root / "b" in args and saves:
+            saves.pop()(root / "b")
+        return rename(*args)
+
+    monkeypatch.setattr(syscalls, "_rename", late)
+    with pytest.raises(Refused, match="Nothing was changed: b is being edited"):
         await workspace.apply(base, head)
-    assert [(root / name).read_text() for name in "ab"] == ["1", "mine"]
+    assert (texts(root), await recovered(workspace)) == ({"a": "1", "b": "mine"}, [])
 
 
-async def test_a_killed_apply_is_rolled_back(workspace, root):
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells who has a file open.")
+async def test_a_save_that_has_only_opened_its_file_is_kept(workspace, root):
+    write(root, {"a": "1"})
+    base, head = await run_of(workspace, {"a": "2"})
+    with (root / "a").open("a") as file:
+        with pytest.raises(Refused, match="a is being edited"):
+            await workspace.apply(base, head)
+        file.write(" mine")
+    assert texts(root) == {"a": "1 mine"}
+
+
+async def test_a_killed_apply_is_rolled_back_if_nobody_has_touched_its_files(workspace, root):
     write(root, FILES)
     base, head = await run_of(workspace, EDITS)
     before = picture(root)
-    for step in (2, 6, 9, 12, 14):
+    for step in (1, 3, 6, 9, 12):
         await killed_apply(workspace, base, head, step)
         assert picture(root) != before
-        await workspace.recover()
-        assert picture(root) == before
+        assert [one.outcome for one in workspace.applies.receipts.news()] == ["unfinished"]
+        assert (await recovered(workspace), picture(root)) == (["rolled back"], before)
     await killed_apply(workspace, base, head, 11)
     assert await workspace.snapshot() == base
 
 
-async def test_recovery_keeps_what_was_edited_after_the_crash(workspace, root):
-    write(root, dict.fromkeys("abc", "1"))
-    base, head = await run_of(workspace, dict.fromkeys("abc", "2"))
-    await killed_apply(workspace, base, head, 3)
-    write(root, {"a": "mine"})
-    await workspace.recover()
-    assert {path.name: path.read_text() for path in root.iterdir()} == {"a": "mine", "b": "1", "c": "1"}
+@pytest.mark.parametrize(
+    ("later", "commit", "left", "outcome", "undone"),
+    [
+        ({"c": "2", "d": "2"}, False, "2222", "complete", "1122"),
+        (dict.fromkeys("abcd", "2"), True, "2222", "complete", "2222"),
+        ({}, True, "2211", "unfinished", "1111"),
+        ({"d": "3"}, False, "2213", "unfinished", "1113"),
+        ({"a": "1"}, False, "1211", "unfinished", "1111"),
+    ],
+)
+async def test_a_killed_apply_is_never_rolled_back_over_later_work(
+    workspace, root, later, commit, left, outcome, undone
+):
+    repository(root, dict.fromkeys("abcd", "1"))
+    base, head = await run_of(workspace, dict.fromkeys("abcd", "2"))
+    await killed_apply(workspace, base, head, 2)
+    write(root, later)
+    if commit:
+        git(root, "commit", "-qam", "Mine")
+    assert (await recovered(workspace), texts(root)) == ([outcome], dict(zip("abcd", left, strict=True)))
+    assert await recovered(workspace) == ([outcome] if outcome == "unfinished" else [])
+    await workspace.undo(head)
+    assert (await recovered(workspace), texts(root)) == ([], dict(zip("abcd", undone, strict=True)))
+
+
+async def test_undo_reverses_what_each_apply_wrote_and_nothing_of_the_operators(workspace, root):
+    write(root, {"whole": "1", "part": LINES, "back": "1", "private": "1", "tool": "1"})
+    (root / "empty").mkdir()
+    (root / "private").chmod(0o600)
+    (root / "tool").chmod(0o744)
+    part = LINES.replace("line 2\n", "both\n")
+    first = {"whole": "2", "part": part + "crew\n", "back": "2", "private": None, "empty/x": "1", "new": "1"}
+    base, head = await run_of(workspace, first)
+    clone = await workspace.clone("1/ben", head)
+    write(clone.path, {"part": part + "revised\n", "back": "1", "private": "2"})
+    (clone.path / "tool").chmod(0o644)
+    revised = await clone.commit("Revise")
+    write(root, {"whole": "2", "part": part, "back": "2", "new": "1"})
+    before = picture(root)
+    assert [change.size for change in await workspace.apply(base, head, "1")] == ["+1 -0", "+1 -0", "+0 -1"]
+    write(root, {"part": (root / "part").read_text().replace("line 10", "between")})
+    await workspace.apply(base, revised, "1")
+    await workspace.undo("1")
+    assert picture(root) == before | {
+        "part": (before["part"][0], part.replace("line 10", "between").encode())
+    }
+
+
+@pytest.mark.parametrize("path", ["out/b", "out/b/below", "out", "module/x"])
+async def test_a_tracked_path_outside_the_checkout_is_refused(workspace, root, path):
+    repository(root, {"in/a": "1", "out/b": "precious"})
+    git(root, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},module")
+    git(root, "commit", "-qm", "A submodule that is not fetched")
+    git(root, "sparse-checkout", "set", "--sparse-index", "in")
+    base, head = await run_of(workspace, {"in/a": "2", path: "new"})
+    before = picture(root)
+    with pytest.raises(Refused, match=rf"outside your checkout, at {path}\."):
+        await workspace.apply(base, head)
+    assert picture(root) == before
+    await workspace.apply(*await run_of(workspace, {"out/fresh": "new"}))
+    assert (root / "out/fresh").exists()
+
+
+async def test_a_large_file_is_streamed_and_never_merged(workspace, root, monkeypatch):
+    old = b"line\n" * 2_000_000
+    write(root, {"big": old})
+    base, head = await run_of(workspace, {"big": old + b"crew\n"})
+    tracemalloc.start()
+    await workspace.apply(base, head)
+    await workspace.undo(head)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < len(old) / 4 and (root / "big").read_bytes() == old
+    monkeypatch.setattr(threeway, "LARGEST_MERGE", 1000)
+    write(root, {"big": b"mine\n" + old})
+    with pytest.raises(Refused, match="in big"):
+        await workspace.apply(base, head)
 
 
 async def test_applies_at_once_take_turns(workspace, root):
@@ -187,8 +309,8 @@ async def test_any_tree_can_be_turned_into_any_other_and_back(workspace, root):
         root.mkdir()
         write(root, random_files(chance))
         trees.append((await workspace.snapshot(), picture(root)))
-    now = trees[-1][0]
+    now, runs = trees[-1][0], itertools.count()
     for commit, expected in [*trees, *reversed(trees)]:
-        await workspace.apply(now, commit)
+        await workspace.apply(now, commit, str(next(runs)))
         assert picture(root) == expected
         now = commit

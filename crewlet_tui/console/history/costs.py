@@ -135,7 +135,8 @@ class CostsPage(LivePage):
                 "SELECT id, substr(brief, 1, 200) FROM runs WHERE id IN (SELECT value FROM json_each(?))",
                 json.dumps(keys),
             )
-            return {"": "outside runs"} | {id: f"#{id} {headline(brief)}" for id, brief in briefs}
+            labels = {key: f"#{key} (deleted)" for key in keys} | {"": "outside runs"}
+            return labels | {id: f"#{id} {headline(brief)}" for id, brief in briefs}
         if by == "day":
             return {key: f"{date.fromisoformat(key):%a} {key}" for key in keys}
         return {key: "@" * (by == "seat") + one_line(key) for key in keys}

@@ -1,0 +1,32 @@
+"""Removing from the private repository what no run needs any more."""
+
+from collections.abc import Collection
+
+from engine.workspace.disk import remove, to_the_end
+from engine.workspace.repository import Repository
+
+_SECONDS = 3600
+
+
+async def collect(repository: Repository, commits: Collection[str]) -> None:
+    """Keep `commits` and their ancestors. Nothing else may be using the repository."""
+    git, path = repository.git, repository.path
+    listed = "".join(f"{commit}\n" for commit in commits).encode()
+    needed = set((await git.line("rev-list", "--ignore-missing", "--stdin", stdin=listed)).split())
+
+    def unlist() -> None:
+        # The index spares the next snapshot some reading, and would name objects that are gone.
+        for leftover in (path / "snapshot.index", path / "contents", *path.glob("tmp-*")):
+            remove(leftover)
+        for ref in (path / "refs/kept").iterdir():
+            if ref.name.startswith(".") or ref.read_text().strip() not in needed:
+                ref.unlink()
+
+    await to_the_end(unlist)
+    await git.run("prune", "--expire=now", seconds=_SECONDS)  # first, as it needs no free space
+    if any((path / "refs/kept").iterdir()):
+        await git.run("repack", "-adlnq", "--window=0", "--no-write-bitmap-index", seconds=_SECONDS)
+    else:  # git would have nothing to pack, and keep the old packs
+        await to_the_end(remove, path / "objects/pack")
+        (path / "objects/pack").mkdir()
+    (path / "refs/kept").mkdir(exist_ok=True)
