@@ -7,6 +7,7 @@ import time
 from contextlib import AsyncExitStack
 from typing import Any
 
+from engine.core import full_disk
 from engine.core.errors import Failure, Parked, Refused
 from engine.core.events import Activity
 from engine.tools.tool import Context, Output, Tool, ToolError
@@ -29,13 +30,17 @@ async def answer(phase: ActivePhase, call: ToolCall) -> None:
         try:
             tool = phase.surface.lookup(call.name)
             status, output = await _run(phase, call, tool, held)
-        except (ToolError, Refused) as error:
-            status, output = "error", Output(str(error))
         except (Parked, Failure, StoreError):
             raise
         except Exception as error:
-            log.exception("The tool %s crashed", call.name)
-            status, output = "error", Output(f"The tool {call.name} crashed: {type(error).__name__}: {error}")
+            if full_disk.caused(error):
+                if call.status == "running" and call.effect == "write":  # any other is run again
+                    await _record(phase, call, "error", Output(fill("disk_was_full")))
+                raise full_disk.pause() from error
+            status, output = "error", Output(str(error))
+            if not isinstance(error, ToolError | Refused):
+                log.exception("The tool %s crashed", call.name)
+                output = Output(f"The tool {call.name} crashed: {type(error).__name__}: {error}")
         return await _record(phase, call, status, output, tool.result_limit if tool else None)
 
 

@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from engine.core import full_disk
 from engine.core.errors import Broken, Refused
 
 LEAST_VERSION = (2, 38)  # for `merge-tree --write-tree`
@@ -62,7 +63,9 @@ class Git:
         code, output, errors = await self.attempt(*args, stdin=stdin, seconds=seconds, most=most)
         if code not in ok and not 0 < most <= len(output):
             ending = signal.strsignal(-code) if code < 0 else f"exit status {code}"
-            raise GitError(f"git {args[0]} failed: {errors or ending}")
+            cause = full_disk.behind(errors, self.cwd)
+            why = f" ({cause.strerror})" if cause and not full_disk.says_full(errors) else ""
+            raise GitError(f"git {args[0]} failed: {errors or ending}{why}") from cause
         return output
 
     async def line(self, *args: str, stdin: bytes = b"", ok: Iterable[int] = (0,)) -> str:

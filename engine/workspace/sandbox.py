@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from engine.core import full_disk
+from engine.core.errors import Broken
 from engine.core.secrets import Secrets
 from engine.workspace import bubblewrap, prepare, seatbelt, toolchains, variables
 from engine.workspace.capture import Finished, capture
@@ -43,13 +45,17 @@ class Sandbox:
         """Run `command` at the clone's root. With no sandbox it runs plainly, so get approval first.
 
         If it is the operator's own (`operators`), it may also read the files that it names.
+        A failure for lack of disk space says nothing about the command, and raises Broken.
         """
         await self.available()
         try:
             argv, env = await asyncio.to_thread(self._prepare, clone, command, network, operators)
-            return await capture(argv, cwd=clone.path, env=env, timeout=timeout, secrets=self._secrets)
+            done = await capture(argv, cwd=clone.path, env=env, timeout=timeout, secrets=self._secrets)
         except (OSError, ValueError) as error:  # a full disk, a NUL, or a command past the system's length
-            return Finished(_CANNOT_START, f"The command could not start: {error}", False, 0)
+            done = Finished(_CANNOT_START, f"The command could not start: {error}", False, 0)
+        if done.exit_code != 0 and (cause := full_disk.behind(done.output, clone.path)):
+            raise Broken(f"The command could not finish: {cause.strerror}.") from cause
+        return done
 
     async def _probe(self, program: str) -> str:
         if not program:
