@@ -30,7 +30,11 @@ _DECIDED = (
 
 
 class StageFailed(Exception):
-    """The message is written for the operator."""
+    """The message is written for the operator. `turn` is the one whose failure caused it, if any."""
+
+    def __init__(self, reason: str, *, turn: str = "") -> None:
+        super().__init__(reason)
+        self.turn = turn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +125,6 @@ def decisions(run: Run) -> Json:
 
 
 def restore(run: Run, decided: Json) -> None:
-    run.evidence = {}  # it belongs to a head, and a stage may have begun before there was any
+    run.evidence, run.conversations, run.objection = {}, {}, ""  # the first release's stages lack these
     for name, value in copy.deepcopy(decided).items():
         setattr(run, name, value)

@@ -1,6 +1,7 @@
 """Who takes part in a stage. Parts that no seat `plays` are cast from the chart."""
 
 import re
+from collections.abc import Collection
 from itertools import chain, zip_longest
 
 from engine.org.chart import Org, Seat
@@ -56,9 +57,15 @@ def parts(org: Org) -> dict[str, list[str]]:
     return {part: list(dict.fromkeys(seat.handle for seat in seats)) for part, seats in players.items()}
 
 
-def cast(org: Org, stage: StageSpec) -> list[str]:
-    """The stage's seats in the order of its roles. The first speaks alone, chairs or merges first."""
+def cast(org: Org, stage: StageSpec, building: Collection[str] = ()) -> list[str]:
+    """The stage's seats in the order of its roles. The first speaks alone, chairs or merges first.
+
+    `building` are seats that the operator has made builders. Others judge their work, if there are any.
+    """
     players = parts(org)
+    others = [handle for handle in (*players["builder"], *players["architect"]) if handle not in building]
+    for part in ("reviewer", "tester"):
+        players[part] = [h for h in players[part] if h not in building] or others[:1] or players[part]
     groups = [players.get(fold(ref)) or [org.seat(ref).handle] for ref in stage.roles]
     if stage.mode == "single":
         return groups[0][:1]

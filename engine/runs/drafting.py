@@ -1,5 +1,6 @@
 """The records of a run before it starts: from a brief, as a fork, or as a revision."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -39,9 +40,8 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
         asked = pipelines.choose(org, brief, empty_workspace=empty, wants_crew=wants_crew)
     name = _named(asked, list(available), "pipeline")
     specs = [StageSpec(kind="build", roles=[options.builder])] if options.builder else available[name].stages
-    specs = [_built_by(spec, options.builders) for spec in specs]
     stages = [
-        _stage(org, spec, position, shipped=name not in org.file.pipelines)
+        _stage(org, spec, position, options.builders, shipped=name not in org.file.pipelines)
         for position, spec in enumerate(specs, 1)
     ]
     if options.attempts > 1 and not any(
@@ -56,7 +56,7 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
     return Preview(replace(options, pipeline=name, until=until), stages)
 
 
-def _built_by(spec: StageSpec, builders: tuple[str, ...]) -> StageSpec:
+def _built_by(spec: StageSpec, builders: Sequence[str]) -> StageSpec:
     if spec.kind != "build" or not builders:
         return spec
     mode = "parallel" if spec.mode == "single" and len(builders) > 1 else spec.mode
@@ -163,7 +163,7 @@ def _fork_point(source: Run, stages: list[Stage], asked: str) -> int:
 
 def _unstarted(stage: Stage) -> Stage:
     planned = {name: getattr(stage, name) for name in ("position", "name", "kind", "mode", "seats")}
-    return Stage(id="", run_id="", spec=dict(stage.spec), **planned)
+    return Stage(id="", run_id="", spec=stage.spec | {"spared": []}, **planned)
 
 
 def revision(org: Org, run: Run, stages: list[Stage], text: str) -> list[Stage]:
@@ -198,11 +198,18 @@ async def grow(run: ActiveRun) -> list[Stage]:
     org, record = run.org, run.record
     record.pipeline = pipelines.full_crew(await run.equipment.workspace.is_empty(record.base))
     specs = pipelines.available(org)[record.pipeline].stages
+    first = run.stages[0]
+    builders = first.seats if first.spec["roles"] != ["builder"] else []
+    builders = [seat for seat in builders if seat in org.seats]
+    revisions = run.stages[2:]  # a fork has its source's
     del run.stages[1:]
     for spec in [spec for spec in specs if spec.kind != "intake"] or specs:
         named = spec.model_copy(update={"name": _unused(spec.name, run.stages)})
-        stage = _stage(org, named, len(run.stages) + 1, shipped=record.pipeline not in org.file.pipelines)
-        run.stages.append(_in_run(stage, record))
+        shipped = record.pipeline not in org.file.pipelines
+        run.stages.append(_in_run(_stage(org, named, len(run.stages) + 1, builders, shipped=shipped), record))
+    for stage in revisions:
+        moved = replace(stage, position=len(run.stages) + 1, name=_unused(stage.name, run.stages))
+        run.stages.append(_in_run(moved, record))
     return run.stages[1:]
 
 
@@ -211,7 +218,10 @@ def _unused(name: str, stages: list[Stage]) -> str:
     return next(one for n in count(1) if (one := name if n == 1 else f"{name}-{n}") not in taken)
 
 
-def _stage(org: Org, spec: StageSpec, position: int, *, shipped: bool) -> Stage:
+def _stage(org: Org, spec: StageSpec, position: int, builders: Sequence[str] = (), *, shipped: bool) -> Stage:
+    """`builders` are the operator's choice, if they made one."""
+    spec = _built_by(spec, builders)
+    building = casting.cast(org, _built_by(StageSpec(kind="build"), builders)) if builders else []
     return Stage(
         id="",
         run_id="",
@@ -219,7 +229,7 @@ def _stage(org: Org, spec: StageSpec, position: int, *, shipped: bool) -> Stage:
         name=spec.name,
         kind=spec.kind,
         mode=spec.mode,
-        seats=casting.cast(org, spec),
+        seats=casting.cast(org, spec, building),
         spec=spec.model_dump(mode="json") | {"shipped": shipped},
     )
 

@@ -53,7 +53,8 @@ async def reopen(turns: Turns, run: Run) -> list[Stage]:
         run.reopened += 1
     for stage in reopened:
         where = "run_id = ? AND stage_id = ? AND status IN ('failed', 'cancelled')"
-        stopped = await store.find(Turn, where, run.id, stage.id)
+        spared = stage.spec.get("spared", ())
+        stopped = [turn for turn in await store.find(Turn, where, run.id, stage.id) if turn.id not in spared]
         for turn in stopped:
             await turns.reopen(turn)
         stage.attempt += stage.status == "failed" and not stopped

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from engine.runs import attempts, context, reviews
 from engine.runs.active import StageFailed
-from engine.runs.stage import Steps, failed, headed, instructions, require, said
+from engine.runs.stage import Steps, absences, failed, headed, instructions, require, said
 from engine.turn.prompt import Section, bullets
 from store.records import Json, Turn
 
@@ -20,9 +20,8 @@ async def perform(steps: Steps) -> str:
         if steps.crew_wanted:
             return text
         if not owes_change or await workspace.tree(record.head) != await workspace.tree(unchanged):
-            if _owes_verify(steps):
-                await steps.verify("end")
-            return text
+            repairs = await steps.verify("end") if _owes_verify(steps) else ""
+            return f"{text}\n\nVerify failed. {repairs}" if repairs else text
     raise StageFailed(f"The build changed nothing. {text}".strip())
 
 
@@ -58,11 +57,13 @@ async def side_by_side(steps: Steps, seats: list[str], step: str) -> str:
     asked = [steps.turn(step, seat, title, task_of(seat)) for seat in seats]
     turns = await steps.together(step, asked, spare=stage.kind != "build")
     require(turns if all(map(failed, turns)) else ())
+    missing = absences(turns)
     turns = [turn for turn in turns if not failed(turn)]
     judges = stage.kind in ("review", "test") and record.authors and not steps.run.builds_after(stage)
     if judges and (rulings := [turn for turn in turns if reviews.verdict(turn)]):
-        return await reviews.settle(steps, rulings, step, stage.kind)
-    return _joined(turns)
+        others = [reviews.ruled(turn) for turn in turns if not reviews.verdict(turn)]
+        return "\n\n".join([*missing, *others, await reviews.settle(steps, rulings, step, stage.kind)])
+    return "\n\n".join([_joined(turns), *missing])
 
 
 async def debate(steps: Steps, seats: list[str], step: str) -> str:

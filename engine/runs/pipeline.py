@@ -44,6 +44,8 @@ async def walk(run: ActiveRun) -> None:
 
 async def _perform(run: ActiveRun, stage: Stage) -> None:
     record = run.record
+    if record.model and record.model not in run.org.file.providers.llm:
+        raise Parked("org", f"This run uses the provider {record.model}, which is no longer in the org file.")
     if stage.started_at:
         restore(record, stage.before)
     else:
@@ -57,6 +59,7 @@ async def _perform(run: ActiveRun, stage: Stage) -> None:
         text = await modes.perform(steps)
     except StageFailed as failure:
         stage.status, stage.error, stage.ended_at = "failed", str(failure), time.time()
+        stage.spec["spared"] = [id for id in stage.spec.get("spared", ()) if id != failure.turn]
         if not stage.spec["optional"]:
             raise StageFailed(f'Stage "{stage.name}" failed. {failure}') from None
         restore(record, stage.before)

@@ -28,10 +28,10 @@ async def outcome(run: ActiveRun) -> str:
     )
     standing = record.objection if record.verdict == "revise" else ""
     parts = [
-        standing and f"Not approved. {standing}",
+        f"Not approved. {standing}".strip() if record.verdict == "revise" else "",
         evidence.warning(record),
         texts[spoken[-1].id] if spoken else "",
-        *(texts[stage.id] for stage in judged if texts[stage.id] != standing),
+        *(texts[stage.id].removesuffix(standing).strip() for stage in judged),
         f"Files changed:\n\n{context.listing(changes)}" if changes else "",
         f"Evidence:\n\n{bullets(shown)}" if (shown := evidence.findings(record)) else "",
         attempts and f"Attempts:\n\n{attempts}",

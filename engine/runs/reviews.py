@@ -1,7 +1,7 @@
 """Reviews and tests: a verdict, the authors' answer to an objection, and a second look at that alone."""
 
 from engine.runs.active import StageFailed, decisions, restore
-from engine.runs.stage import Steps, failed, headed, instructions, require, said
+from engine.runs.stage import Steps, absences, answer, failed, headed, instructions, require, said
 from engine.turn.prompt import Section
 from store.records import Turn
 
@@ -11,17 +11,18 @@ async def review_loop(steps: Steps, seats: list[str], step: str) -> str:
     chair, *others = seats
     task, key = instructions(steps.stage.kind), f"{step}/1"
     reading = [steps.turn(f"{key}/review", seat, "Review", task, audience=[chair]) for seat in others]
-    reviews = [turn for turn in await steps.together(key, reading, spare=True) if not failed(turn)]
+    turns = await steps.together(key, reading, spare=True)
+    reviews = [turn for turn in turns if not failed(turn)]
     heard = Section("reviews", "The other reviews", headed(reviews), elastic=True)
     task = "\n\n".join([instructions("review"), *([instructions("chair")] if reviews else [])])
     ruling = steps.turn(f"{key}/verdict", chair, "Verdict", task, kind="review", sections=[heard])
-    [ruled] = await steps.together(key, [ruling], spare=True)
-    stand_ins = sorted(
-        (turn for turn in reviews if verdict(turn)), key=lambda turn: verdict(turn) == "approve"
-    )
-    if failed(ruled) and not stand_ins:
-        require([ruled])
-    return await settle(steps, stand_ins[:1] if failed(ruled) else [ruled], step, "review")
+    rulings = await steps.together(key, [ruling], spare=True)
+    missing = absences([*turns, *rulings])
+    if failed(rulings[0]):  # the others' verdicts then decide
+        rulings = [turn for turn in reviews if verdict(turn)] or rulings
+    require(rulings)
+    advice = [ruled(turn) for turn in reviews if turn not in rulings]
+    return "\n\n".join([*missing, *advice, await settle(steps, rulings, step, "review")])
 
 
 async def settle(steps: Steps, rulings: list[Turn], step: str, kind: str) -> str:
@@ -32,21 +33,22 @@ async def settle(steps: Steps, rulings: list[Turn], step: str, kind: str) -> str
     approved = (record.verdict, record.objection) if kind == "test" else ("approve", "")
     log: list[str] = []
     for number in range(1, passes + 1):
-        log += map(_ruled, rulings)
+        log += map(ruled, rulings)
         objectors = [turn for turn in rulings if verdict(turn) != "approve"]
-        objection = "\n\n".join(map(_ruled, objectors))
+        objection = "\n\n".join(map(ruled, objectors))
         record.verdict, record.objection = ("revise", objection) if objectors else approved
         if not objectors or not record.authors or number == passes:
             break
         key, before = f"{step}/{number}", decisions(record)
         task = instructions("revise", notes=objection)
-        answers = [
-            f"@{turn.seat} {'revised it' if turn.wrote else 'changed nothing'}: {said(turn)}"
-            for turn in await steps.revise(f"{key}/revise", f"Revision {number}", task, objection)
-        ]
+        answers = list(
+            map(answer, await steps.revise(f"{key}/revise", f"Revision {number}", task, objection))
+        )
         log += answers
         try:
-            await steps.verify(key)
+            if repairs := await steps.verify(key):
+                answers.append(f"Verify then failed. {repairs}")
+                log += answers[-1:]
         except StageFailed:
             if before["verification"] == "failed" or not before["evidence"]:
                 raise
@@ -75,7 +77,7 @@ def verdict(turn: Turn) -> str:
     return str(turn.submission.get("verdict") or "")
 
 
-def _ruled(turn: Turn) -> str:
+def ruled(turn: Turn) -> str:
     stance = {"approve": "approves", "revise": "objects"}.get(
         verdict(turn), "gave no verdict, so has not approved"
     )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from engine.core import full_disk
 from engine.core.errors import Parked, Refused
 from engine.core.events import Notice
 from engine.core.tasks import detached
@@ -222,7 +223,11 @@ class Runs:
         try:
             if saved.exception():  # it never started, and whoever asked for it is told why
                 return
-            await self._end(run, Parked("store", str(cause)) if isinstance(cause, StoreError) else cause)
+            if isinstance(cause, StoreError):
+                cause = Parked("store", str(cause))
+            elif not isinstance(cause, Parked) and full_disk.caused(cause):
+                cause = full_disk.pause()
+            await self._end(run, cause)
         except StoreError as error:
             record.status, record.paused_for, record.error = "paused", "store", str(error)
             self._unsaved[record.id] = record

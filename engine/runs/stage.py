@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from engine.core import full_disk
 from engine.core.tasks import side_by_side
 from engine.models.router import Evidence
 from engine.runs import commands, context, pipelines, verification
@@ -21,6 +22,7 @@ from store.records import Check, Setting, Stage, Turn
 
 REPAIRS = 2
 MOST_TAGS = 8
+_ENGINE_ERRORS = ("error", "unhandled_exception")  # kinds of failure that no provider or model words
 
 
 def instructions(name: str, **values: object) -> str:
@@ -38,6 +40,8 @@ class Steps:
         self._places = asyncio.Semaphore(self.run.org.file.max_concurrency)
         self._resumes = self.stage.attempt - 1
         self._assignments: dict[str, StageTurn] = {}  # by turn
+        self._failed: list[str] = []  # the failed turns whose results have been taken
+        self._repairs: list[Turn] = []
 
     @property
     def may_grow(self) -> bool:
@@ -113,10 +117,31 @@ class Steps:
         assignment = StageTurn(
             turn=draft, halt=run.halt, run=record, active=run, stage=stage, stage_kind=kind, **settings | more
         )
+        await self._go_on_without_the_failed()
         async with self._places:
-            turn = await run.equipment.turns.take(assignment)
+            turn = await self._take(assignment)
         self._assignments[turn.id] = assignment
         return turn
+
+    async def _take(self, assignment: StageTurn) -> Turn:
+        """A full disk is no fault of the turn, which stays open with the files in its clone."""
+        turns = self.run.equipment.turns
+        try:
+            turn = await turns.take(assignment)
+            if turn.error_kind not in _ENGINE_ERRORS or not full_disk.says_full(turn.error):
+                return turn
+        except OSError as error:
+            if not full_disk.caused(error):
+                raise
+        await turns.reopen(assignment.turn)
+        raise full_disk.pause()
+
+    async def _go_on_without_the_failed(self) -> None:
+        """A resume must not retry them: if one succeeded, the replay would miss the work done since."""
+        spared = self.stage.spec.get("spared", [])
+        if new := [id for id in self._failed if id not in spared]:
+            self.stage.spec["spared"] = [*spared, *new]
+            await self.run.store.save(self.stage)
 
     async def together(
         self, step: str, turns: Sequence[Awaitable[Turn]], *, spare: bool = False
@@ -160,17 +185,24 @@ class Steps:
         ]
         return await self.together(step, turns, spare=spare)
 
-    async def verify(self, step: str) -> None:
-        """Verify the merged work. A failure goes back to its authors, twice at most in one try."""
+    async def verify(self, step: str) -> str:
+        """Verify the merged work, and return what its authors said of their repairs, if it needed any.
+
+        A failure goes back to them, twice at most in one try.
+        """
         record = self.run.record
         settled = record.verification == "verified" or (record.evidence and record.verification != "failed")
         if not record.verify or record.head == record.base or settled:
-            return
+            return ""
+        self._repairs = []
         for number in self.tries():
             check = await self.repaired(f"{step}/{number}", REPAIRS)
             if record.verification != "failed" or self.run.builds_after(self.stage):
-                return
-        raise StageFailed(f"The work was sent back for repair, and still fails {commands.describe(check)}.")
+                return "\n\n".join(map(answer, self._repairs))
+        last = "".join(f" {answer(turn)}" for turn in self._repairs[-1:])
+        raise StageFailed(
+            f"The work was sent back for repair, and still fails {commands.describe(check)}.{last}"
+        )
 
     async def repaired(self, step: str, repairs: int, *, spare: bool = False) -> Check:
         """The last check of the work, after as many repairs as it needs and may have."""
@@ -181,6 +213,7 @@ class Steps:
             task = instructions("repair", failure=commands.describe(check))
             about = check.output if repair == 1 else ""  # after one miss, every author looks
             turns = await self.revise(f"{step}/repair/{repair}", f"Repair {repair}", task, about, spare=spare)
+            self._repairs += turns
             check = await self._check(f"{step}/verify/{repair}")
             if all(turn.outcome == "blocked" for turn in turns):  # asking again would only cost more
                 break
@@ -251,6 +284,7 @@ class Steps:
         """Take the typed results of a turn into the run."""
         record, takes = self.run.record, self._assignments[turn.id].kind.takes
         work = {name: value for name, value in turn.submission.items() if name in takes}
+        self._failed += [turn.id] if failed(turn) else []
         self.crew_wanted |= turn.outcome == "needs_crew"
         if "tags" in work:
             tags = dict.fromkeys(tag.strip().casefold() for tag in work["tags"] if tag.strip())
@@ -300,7 +334,11 @@ def failed(turn: Turn) -> bool:
 def require(turns: Sequence[Turn]) -> None:
     if turn := next(filter(failed, turns), None):
         kind = f" ({turn.error_kind})" if turn.error_kind else ""
-        raise StageFailed(f"The turn of @{turn.seat} failed{kind}: {turn.error}")
+        raise StageFailed(f"The turn of @{turn.seat} failed{kind}: {turn.error}", turn=turn.id)
+
+
+def absences(turns: Sequence[Turn]) -> list[str]:
+    return [f"The stage went on without @{t.seat}, whose turn failed: {t.error}" for t in turns if failed(t)]
 
 
 def said(turn: Turn) -> str:
@@ -314,6 +352,11 @@ def said(turn: Turn) -> str:
         "Open questions: ": work.get("open_questions"),
     }
     return "\n\n".join(f"{label}{text}" for label, text in parts.items() if text)
+
+
+def answer(turn: Turn) -> str:
+    """What an author did about work that was sent back."""
+    return f"@{turn.seat} {'revised it' if turn.wrote else 'changed nothing'}: {said(turn)}"
 
 
 def headed(turns: Sequence[Turn]) -> str:

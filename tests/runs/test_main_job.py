@@ -21,12 +21,13 @@ async def test_a_verified_fix_reaches_the_workspace_only_when_applied(world, wir
     assert spent == nanos(world.vendor.bill)
 
 
-@pytest.mark.parametrize("pipeline", ["product-build", "code-change", "quick-answer", "solo"])
+@pytest.mark.parametrize("pipeline", ["product-build", "code-change", "quick-answer", "change", "answer"])
 async def test_every_shipped_pipeline_runs_on_a_single_seat(world, pipeline):
     world.vendor.script = agreeable
     run = await world.run(pipeline=pipeline)
     assert (run.status, run.error) == ("done", "")
-    assert {stage.status for stage in await world.find(Stage)} == {"done"}
+    left = [stage.name for stage in await world.find(Stage, "status != 'done'")]
+    assert left == (["research"] if pipeline == "product-build" else [])  # nobody had a question
 
 
 async def test_no_part_of_a_secret_shows_where_a_long_guide_is_cut(world, monkeypatch):

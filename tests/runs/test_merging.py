@@ -1,20 +1,25 @@
+import threading
+from dataclasses import replace
+
 from tests.runs.rig import BOTH, REFUSAL, clones, heard, play, result, says, shell, staff, taken, writes
 from tests.support.vendor import call, say
-from tests.support.world import submit, until
+from tests.support.world import submit
 
 CLASH = {"build_ben": writes({"calc.py": "ben\n"}), "build_cy": writes({"calc.py": "cy\n"})}
 
 
 async def test_the_seat_listed_second_integrates_even_if_it_finished_first(world):
-    async def late(seen):
-        await until(lambda: len(world.vendor.requests) == 3)
-        return CLASH["build_ben"]
+    cy_is_done = threading.Event()
+
+    def last(seen):
+        cy_is_done.set()
+        return says()
 
     staff(world, BOTH)
     play(
         world,
-        build_ben=late,
-        build_cy=[say(call("write_file", path="calc.py", content="cy\n")), says()],
+        build_ben=replace(CLASH["build_ben"], gate=cy_is_done),
+        build_cy=[say(call("write_file", path="calc.py", content="cy\n")), last],
         conflict=[say(call("read_file", path="calc.py"), submit()), writes({"calc.py": "ben\ncy\n"})],
     )
     run = await world.run()

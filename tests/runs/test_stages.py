@@ -1,5 +1,6 @@
 import asyncio
 import base64
+import threading
 from dataclasses import replace
 
 import pytest
@@ -38,18 +39,17 @@ async def test_each_kind_has_its_own_instructions_and_artifact(world):
     staff(world, *KINDS)
     play(world, build=writes({"calc.py": FIXED, "new.py": "x = 1\n"}))
     run = await world.run()
-    assert [step.split()[0] for step in taken(world) if "check" not in step] == list(KINDS)
+    assert [step.split()[0].replace("verdict", "review") for step in taken(world)] == list(KINDS)
     assert " ".join(a.kind for a in await world.find(Artifact)) == (
         "objective plan research transcript decision design spec code file file"
         " review test-report note report"
     )
     assert [a.path for a in await world.find(Artifact, "path != ''")] == ["calc.py", "new.py"]
-    assert [step for step in taken(world) if "check" in step] == ["check ben", "check tom", "check ben"]
-    assert (run.status, run.outcome, clones(world)) == ("done", "The report of lea.", [])
+    assert (run.status, clones(world)) == ("done", []) and run.outcome.startswith("The report of lea.")
 
 
-async def test_a_stages_review_setting_overrides_its_kind(world):
-    staff(world, {"kind": "plan", "review": True}, BUILD)
+async def test_a_turn_is_checked_by_its_own_reviewer_only_if_its_stage_asks(world):
+    staff(world, {"kind": "plan", "review": True}, "build")
     play(world)
     await world.run()
     assert taken(world) == ["plan lea", "check lea", "build ben"]
@@ -57,15 +57,13 @@ async def test_a_stages_review_setting_overrides_its_kind(world):
 
 async def test_only_building_kinds_can_write_and_no_stage_can_ask_a_colleague(world):
     staff(world, "plan", "research", BUILD)
-    play(world, research=[shell("echo x > scratch.txt"), say(call("read_file", path="scratch.txt")), says()])
+    write = call("write_file", path="written.txt", content="y")
+    both = say(call("run_shell", command="echo x > scratch.txt"), write)
+    play(world, plan=[both, says()], research=[both, say(call("read_file", path="scratch.txt")), says()])
     run = await world.run()
-    tools = {step: set(heard(world, step).tools) for step in ("plan", "research", "build")}
-    assert [{"run_shell", "write_file", "a2a_ask"} & names for names in tools.values()] == [
-        set(),
-        {"run_shell"},
-        {"run_shell", "write_file"},
-    ]
+    assert ["this step only reads" in text for text in heard(world, "plan").results] == [True, True]
     assert "x" in heard(world, "research").results[0] and await result(world, run) == {"calc.py": FIXED}
+    assert not any("a2a_ask" in seen.tools for seen in world.vendor.requests)
 
 
 async def test_a_debate_is_heard_in_order_and_only_its_ruling_goes_on(world):
@@ -113,9 +111,8 @@ async def test_a_failed_stage_stops_the_run_and_the_last_artifact_is_its_outcome
 async def test_a_small_job_takes_one_builder_and_one_reviewer(world):
     staff(world)
     play(world, intake=says(tags=["small"]))
-    run = await world.run(pipeline=None)
-    assert (run.pipeline, run.status) == ("code-change", "done")
-    assert taken(world) == ["intake lea", "build ben", "check ben", "verdict rae"]
+    assert (await world.run(pipeline="code-change")).status == "done"
+    assert taken(world) == ["intake lea", "build ben", "verdict rae"]
 
 
 async def test_a_build_wakes_only_the_owners_of_workstreams(world):
@@ -145,9 +142,12 @@ async def test_work_that_a_review_has_reverted_is_not_done(world):
 
 
 async def test_builders_run_at_once_up_to_max_concurrency(world):
-    async def build(seen):
-        await until(lambda: world.vendor.peak >= 2)
-        return writes({f"{who(seen)[1]}.txt": "x"})
+    two_at_once = threading.Event()
+
+    def build(seen):
+        if world.vendor.peak >= 2:
+            two_at_once.set()
+        return replace(writes({f"{who(seen)[1]}.txt": "x"}), gate=two_at_once)
 
     staff(world, BOTH, parts={f"b{n}": ["builder"] for n in range(4)}, max_concurrency=2)
     play(world, build=build)
@@ -164,11 +164,13 @@ async def test_objections_go_to_the_author_of_the_file_and_reviewers_see_the_evi
         revise=writes({"notes.md": "Typo\n"}),
     )
     run = await world.run(verify=VERIFY)
-    assert taken(world)[2:] == ["review tom", "verdict rae", "revise cy", "review tom", "verdict rae"]
-    review = heard(world, "review").task
-    assert "+Typo" in review and f"verify `{VERIFY}`: exit status 0" in review
+    assert taken(world)[2:] == ["review tom", "verdict rae", "revise cy", "verdict rae"]
+    review, second_look = heard(world, "review").task, heard(world, "verdict").latest_task
+    assert "-Tpyo\n+Typo" in second_look and "calc.py" not in second_look.replace(VERIFY, "")
+    assert "+Tpyo" in review and f"verify `{VERIFY}`: exit status 0" in review
     assert "The review of tom." in heard(world, "verdict").task
     assert (run.verdict, run.verification) == ("approve", "verified")
+    assert "@tom approves: The review of tom." in run.outcome
 
 
 @pytest.mark.parametrize(
@@ -176,11 +178,11 @@ async def test_objections_go_to_the_author_of_the_file_and_reviewers_see_the_evi
 )
 async def test_a_review_that_never_approves_says_so_and_its_chair_may_be_the_author(world, ruling, told):
     staff(world, BUILD, REVIEW | {"roles": ["ben"]})
-    play(world, verdict=ruling, revise=writes({"more.py": "x"}))
+    play(world, review=ruling, verdict=ruling, revise=writes({"more.py": "x"}))
     run = await world.run()
-    assert taken(world) == ["build ben", "verdict ben", "revise ben", "verdict ben"]
+    assert taken(world) == ["build ben", "review ben", "revise ben", "verdict ben"]
     assert (run.status, run.verdict) == ("done", "revise")
-    assert "The review still objects" in run.outcome and told in run.outcome
+    assert run.outcome.startswith("Not approved. @ben") and told in run.outcome.splitlines()[0]
 
 
 async def test_each_turn_records_its_route_and_the_model_that_served(world):

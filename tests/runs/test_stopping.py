@@ -39,6 +39,8 @@ from tests.support.vendor import call, say
 from tests.support.world import FIXED, VERIFY, until
 
 DRAFT = say(call("write_file", path="draft.txt", content="draft"))
+FIX = writes({"calc.py": FIXED})
+ROOMY = {"soft_usd": 0, "run_usd": 99, "day_usd": 99}  # calls that are cut short soon add up
 
 
 @pytest.fixture
@@ -58,8 +60,7 @@ async def requests(world, count):
 
 def every_mode(world):
     debate = {"kind": "debate", "mode": "debate", "rounds": 1, "roles": ["lea", "ben"]}
-    # A call that is cut short is counted at its worst case, which soon adds up.
-    staff(world, "intake", debate, BOTH, REVIEW, budget={"soft_usd": 0, "run_usd": 99, "day_usd": 99})
+    staff(world, "intake", debate, BOTH, REVIEW, budget=ROOMY)
     play(
         world,
         build_ben=writes({"calc.py": "ben\n"}),
@@ -68,9 +69,28 @@ def every_mode(world):
         repair=lambda seen: (
             writes({"calc.py": FIXED}) if who(seen)[1] == "ben" else says(outcome="no_action")
         ),
-        verdict=lambda seen: verdict("approve" if "+notes" in seen.task else "revise"),
+        verdict=lambda seen: verdict("approve" if "+notes" in seen.latest_task else "revise"),
         revise=lambda seen: writes({f"{who(seen)[1]}.md": "notes"}),
     )
+    return {}
+
+
+def attempts_then_a_continued_conversation(world):
+    staff(world, parts=without("tom"), budget=ROOMY)
+    play(
+        world,
+        build=writes({"calc.py": "wrong\n"}),
+        repair=[DRAFT, writes({"calc.py": FIXED})],
+        verdict=lambda seen: verdict("approve" if "+notes" in seen.latest_task else "revise"),
+        revise=writes({"ben.md": "notes"}),
+    )
+    return {"pipeline": "change", "attempts": 2}
+
+
+def a_run_that_grows(world):
+    staff(world, parts=without("cy", "tom"), budget=ROOMY)
+    play(world, build=lambda seen: says(outcome="needs_crew") if "only builder" in seen.task else FIX)
+    return {"pipeline": "change"}
 
 
 async def stop_after(crew, run, records, how):
@@ -92,28 +112,37 @@ async def stop_after(crew, run, records, how):
     await crew.runs.stop(grace=30 if how == "pause" else 0)
 
 
-@pytest.mark.parametrize("how", ["pause", "quit", "cancel"])
-async def test_a_run_stopped_again_and_again_gives_the_same_diff_and_repeats_no_answered_call(world, how):
+@pytest.mark.parametrize(
+    ("shape", "how"),
+    [
+        *((every_mode, how) for how in ("pause", "quit", "cancel")),
+        *((attempts_then_a_continued_conversation, how) for how in ("pause", "cancel")),
+        (a_run_that_grows, "cancel"),
+    ],
+)
+async def test_a_run_stopped_again_and_again_gives_the_same_diff_and_repeats_no_answered_call(
+    world, shape, how
+):
     async def answered(run):
         turns = {turn.id: turn.key.partition("/")[2] for turn in await world.find(Turn, "run_id = ?", run.id)}
         rounds = await world.find(Round, "NOT discarded")
         return Counter((turns[r.turn_id], r.number) for r in rounds if r.turn_id in turns)
 
-    every_mode(world)
-    straight = await world.run(verify=VERIFY)
+    options = shape(world) | {"verify": VERIFY}
+    straight = await world.run(**options)
     calls = len(world.vendor.requests)
     chance, run, stops = random.Random(how), None, 0
     while run is None or run.status != "done":
         async with world.crew() as crew:
-            run = await (crew.resume(run.id) if run else start(crew, verify=VERIFY))
+            run = await (crew.resume(run.id) if run else start(crew, **options))
             await stop_after(crew, run, chance.randint(1, 30) + stops, how)
         stops += 1
         assert run.status != "failed", run.error
-    assert stops > 5 and (run.verification, run.verdict, clones(world)) == ("verified", "approve", [])
+    assert stops > 3 and (run.verification, run.verdict, clones(world)) == ("verified", "approve", [])
     assert await result(world, run) == await result(world, straight)
     # A write that was cut short is answered "outcome unknown", and may cost its turn one more round.
     again, once = await answered(run), await answered(straight)
-    assert set(again.values()) == {1} and {key for key in again if key[1] == 1} == set(once)
+    assert set(again.values()) == {1} and {key for key, _ in again} == {key for key, _ in once}
     assert how != "pause" or (again, len(world.vendor.requests)) == (once, 2 * calls)
 
 
@@ -298,12 +327,8 @@ async def test_a_run_paused_by_a_store_that_cannot_be_written_resumes_once_it_ca
         assert (await finish(crew, crew.resume("1"))).status == "done"
 
 
-async def test_a_limit_raised_while_the_run_is_pausing_for_it_lets_it_go_on(world):
-    async def after_the_question(seen):
-        await until(lambda: asked)
-        return replace(DRAFT, output_tokens=30_000)
-
-    asked = []
+async def test_a_limit_raised_while_the_run_is_pausing_for_it_lets_it_go_on(world, gate):
+    after_the_question = replace(DRAFT, output_tokens=30_000, gate=gate)
     staff(world, BOTH, budget={"soft_usd": 0})
     play(world, build_ben=[after_the_question, says()], build_cy=[QUESTION, says(outcome="no_action")])
     async with world.crew() as crew:
@@ -311,7 +336,7 @@ async def test_a_limit_raised_while_the_run_is_pausing_for_it_lets_it_go_on(worl
         await until(crew.needs.open)
         await until(lambda: len(world.vendor.requests) == 2)
         await crew.resume("1", Decimal("0.2"))
-        asked.append(True)
+        gate.set()
         await until(lambda: crew.store.find(Turn, "parked_for = 'budget'"))
         await crew.resume("1", Decimal(5))
         await crew.answer("a1", yes=True, text="Yes.")

@@ -33,7 +33,7 @@ async def test_a_failure_is_repaired_by_its_author_before_reviewers_are_paid(wor
     play(world, build_ben=WRONG, build_cy=writes({"b.md": "b"}), repair=writes({"calc.py": FIXED}))
     run = await world.run(verify=f"{VERIFY} || ! echo calc.py is off")
     assert taken(world)[2:] == ["repair ben", "verdict rae"]
-    assert "printed:\ncalc.py is off" in heard(world, "repair").task
+    assert "printed:\ncalc.py is off" in heard(world, "repair").latest_task
     assert await checks(world) == ["baseline failed", "verify failed", "verify passed"]
     assert run.verification == "verified" and run.outcome.count("exit status") == 3
 
@@ -151,7 +151,7 @@ async def test_a_replay_keeps_the_repair_of_an_author_who_has_since_left(world):
     question = [QUESTION, verdict("approve")]
     play(
         world,
-        verdict=lambda seen: question[seen.round - 1] if "+late" in seen.task else verdict("revise"),
+        verdict=lambda seen: question[seen.turn_round - 1] if "+late" in seen.text else verdict("revise"),
         revise=writes({"late.txt": "late"}),
     )
     paused = await world.run(verify=VERIFY)
