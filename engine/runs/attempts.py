@@ -123,6 +123,7 @@ def _described(number: int, candidate: _Candidate, chosen: bool) -> Json:
         "commit": candidate.decided["head"],
         "verification": candidate.decided["verification"],
         "proven": candidate.decided["evidence"].get("proven", False),
+        "evidence": candidate.decided["evidence"],
         "files": candidate.files,
         "added": candidate.added,
         "removed": candidate.removed,

@@ -20,4 +20,4 @@ def as_attempt(run: Run, number: int) -> Run:
         had = f"{len(run.candidates)} attempts" if run.candidates else "only one attempt"
         raise Misuse(f"Run {run.id} had {had}, so there is no attempt {number} to compare.")
     one = run.candidates[number - 1]
-    return replace(run, head=one["commit"], verification=one["verification"])
+    return replace(run, head=one["commit"], verification=one["verification"], evidence=one["evidence"])
