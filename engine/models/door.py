@@ -25,7 +25,7 @@ from engine.models.responses import ResponsesWire
 from engine.models.retries import Health, Lane, Retries
 from engine.models.stagger import Stagger
 from engine.models.transport import Transport
-from engine.models.wire import Fault, Wire
+from engine.models.wire import Fault, StreamError, Wire
 from store.table import Record
 
 log = logging.getLogger(__name__)
@@ -200,7 +200,9 @@ class Door:
         try:
             reply = await wire.send(model, key, job.request, hold.max_output, progress)
         except Fault as fault:
-            fault.stopped &= model.stops_with_client
+            # A gateway that reports an error before any of the reply has nothing to go on writing.
+            unwritten = isinstance(fault, StreamError) and not progress.streamed
+            fault.stopped &= model.stops_with_client or unwritten
             used = self._used(job.request, model, hold, progress) if fault.stopped else None
             await (self._meter.estimate(hold, used) if fault.billed else self._meter.release(hold))
             raise

@@ -8,6 +8,7 @@ _CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(\d)(?:[-.](\d)(?!\d))?")
 # A gateway's short names for closed models, and the prefixes by which it routes to a paid host.
 _HOSTED = re.compile(
     r"(claude|sonnet|opus|haiku|fable|gemini|grok|gpt)$|(sonnet|opus|haiku|fable)-\d"
+    r"|ft:gpt-|chatgpt-|codex-mini|[a-z]+stral-[a-z]+-latest$|qwen[\d.]*-(max|plus|turbo)\b"
     r"|(openrouter|bedrock|azure|azure_ai|vertex_ai|groq|together_ai|fireworks_ai|xai)/",
     re.I,
 )

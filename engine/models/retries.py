@@ -12,6 +12,7 @@ from engine.models.wire import Fault
 
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 30.0
+_LONGEST_PAID_WAIT = 120.0
 PAUSE_SECONDS = 300.0  # after which work that nobody has to resume is tried again
 _PASSING = ("server", "network", "timeout", "rate_limit")  # any other fault gets one try
 _TRIES_TO_FIND_A_SERVER = 4
@@ -79,9 +80,7 @@ class Retries:
         faults = [lane.fault for lane in self._lanes if lane.fault]
         tried = "; ".join(lane.last_attempt for lane in self._lanes if lane.last_attempt)
         if any(fault.kind in _PASSING for fault in faults):
-            paid = any(
-                fault.billed for fault in faults
-            )  # trying again all night would use up the day's limit
+            paid = any(fault.billed for fault in faults)  # retried all night, it would use up the day's limit
             raise Parked("provider", f"llm_unavailable: {tried}", until=0 if paid else now + PAUSE_SECONDS)
         kind = faults[-1].kind
         raise Failure(kind, tried if kind == "context_exceeded" else f"llm_unavailable: {tried}")
@@ -93,7 +92,12 @@ class Retries:
     def failed(self, lane: Lane, fault: Fault, reason: str, started_at: float) -> None:
         """`reason` is the fault's text, fit to keep. Raises Failure if no other model would do better."""
         attempt = lane.last_attempt = f"{lane.name}: {reason}"
-        if fault.kind in ("bad_request", "context_exceeded", "refusal"):
+        # A stand-in that cannot take the request is no reason to stop waiting for the model that can.
+        awaited = any(
+            other.model is not lane.model and other.fault and other.fault.kind in _PASSING
+            for other in self._lanes
+        )
+        if fault.kind in ("context_exceeded", "refusal") or (fault.kind == "bad_request" and not awaited):
             raise Failure(fault.kind, attempt)
         if fault.billed or attempt not in self.attempts:
             self.attempts.append(attempt)
@@ -102,7 +106,7 @@ class Retries:
         self._rest(lane, fault, now)
         for other in self._lanes:
             if other is lane or (other.model is lane.model and fault.kind not in ("rate_limit", "auth")):
-                wait = max(fault.retry_after, _back_off(other.tries))
+                wait = max(fault.retry_after, _back_off(other, fault))
                 other.fault, other.not_before = fault, now + wait
                 other.tries += 1
                 other.paid_tries += fault.billed
@@ -147,5 +151,10 @@ class Retries:
         return model.key in ours if ours else bool(replied)
 
 
-def _back_off(tries: int) -> float:
-    return float(min(_FIRST_WAIT * 2 ** min(tries, 20), _LONGEST_WAIT))
+def _back_off(lane: Lane, fault: Fault) -> float:
+    wait = float(min(_FIRST_WAIT * 2 ** min(lane.tries, 20), _LONGEST_WAIT))
+    if not fault.billed:
+        return wait
+    # Tries that may be billed are few, so they are spread out to outlast an outage.
+    spread = _FIRST_WAIT * (3 if fault.stopped else 10) ** lane.paid_tries
+    return max(wait, min(spread, _LONGEST_PAID_WAIT, lane.model.provider.retry_seconds - lane.waited))

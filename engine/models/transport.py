@@ -18,6 +18,9 @@ from engine.models.wire import Fault, StreamError, broken, rejection
 
 MAX_STREAM_BYTES = 64 * 2**20
 CONNECT_SECONDS = 5
+# A proxy that answers with one of these after so long has given up on a model that was at work.
+_GAVE_UP = (408, 502, 504, 524)
+SLOW_REFUSAL_SECONDS = 20
 # Reading on to the end of a finished stream lets its connection be used again.
 _DRAIN_SECONDS = 0.25
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
@@ -94,6 +97,7 @@ class Transport:
             "headers": {"Authorization": f"Bearer {key}" if key else sdk.omit},
             "timeout": httpx.Timeout(model.provider.timeout_seconds, connect=CONNECT_SECONDS),
         }
+        sent_at = time.monotonic()
         try:
             response = await client.post(
                 path, content=body, cast_to=httpx.Response, stream=True, options=options
@@ -102,6 +106,8 @@ class Transport:
             fault = rejection(error.status_code, error.body, _retry_after(error.response.headers))
             if fault.kind == "not_found":
                 fault = Fault(fault.kind, f"{fault} (at {model.base_url})")
+            elif error.status_code in _GAVE_UP and time.monotonic() - sent_at > SLOW_REFUSAL_SECONDS:
+                fault.billed = fault.stopped = True
             raise fault from error
         except sdk.APIConnectionError as error:
             cause = error.__cause__ or error

@@ -40,7 +40,7 @@ _KINDS = {
 }
 # The status that each error's code or type has when it comes before the response, and not inside it.
 _STATUSES = {
-    r"rate_limit|too_many_requests": 429,
+    r"rate_limit|too_many_requests|throttl|resource_exhausted": 429,
     r"overloaded|server_error|api_error|timeout|unavailable": 500,
     r"authentication|invalid_api_key|permission|billing": 401,
     r"not_found": 404,
@@ -95,7 +95,7 @@ def _status(error: Any) -> int:
         return 429 if "rate_limit" in str(error) else 500
     if inner := error.get("error"):
         return _status(inner)
-    for label in (str(error.get(name)) for name in ("code", "type")):
+    for label in (str(error.get(name)).lower() for name in ("code", "type", "status")):
         if re.fullmatch(r"[45]\d\d", label):
             return int(label)
         if status := next((status for words, status in _STATUSES.items() if re.search(words, label)), None):

@@ -28,7 +28,7 @@ from store.table import Record
 
 # Failures that the operator can put right: at the vendor, which no event tells of, or in the org file.
 _FIXED_OUTSIDE = ("auth", "not_found")
-_FIXED_IN_THE_ORG = ("bad_request", "context_exceeded")
+_FIXED_IN_THE_ORG = ("bad_request", "context_exceeded", "prompt_cut", "max_tokens", "timeout")
 LEAST_CALLS_FOR_A_SKILL = 5
 _STRENGTH = ("none", "engine", "tool")
 

@@ -88,11 +88,14 @@ def _unless_prompt_cut(phase: ActivePhase, request: Request, reply: Reply) -> Re
 
 
 def _with_written_calls(phase: ActivePhase, reply: Reply) -> Reply:
-    """A model that has never made a real call may have written its calls into its text."""
+    """A model may have written its calls into its text, which must not pass for an answer."""
     message, conversation = reply.message, phase.conversation
-    if reply.stop != "end" or not phase.surface.tools or conversation.has_native_calls():
+    if reply.stop != "end" or not phase.surface.tools:
         return reply
     written, said = text_protocol.calls_in(message.text, phase.surface.tools)
+    if written and said and conversation.has_native_calls():
+        # From a model that knows how to call, JSON amid prose is an example. Only markup is a call.
+        written, said = text_protocol.calls_in(message.text, ())
     if phase.record.text_protocol:
         if not written and phase.plan.expected:
             written = text_protocol.implied_calls(said, phase.plan.expected)

@@ -145,5 +145,5 @@ def _as_written(round: Round, calls: list[ToolCall]) -> Assistant:
         binding=round.binding,
         provider=round.provider,
         model=round.model,
-        usage=None if round.estimated else usage,
+        usage=usage if round.input_tokens else None,
     )

@@ -142,6 +142,7 @@ class Batch:
         turn = self.phases.turn
         settings = turn.org.file.turn_engine.delegation
         allowed, model = self._setting(task, "tools"), self._setting(task, "model")
+        named = turn.services.quirks.adjusted(turn.models[model]) if model else None
         # Naming a tool confers nothing: the grant is cut from the reads that the parent has right now.
         reads = [
             t for t in self.parent.surface.tools.values() if t.effect == "read" and t.name not in OWN_TOOLS
@@ -171,7 +172,7 @@ class Batch:
             title=task.id,
             host=self.call.id,
             iteration=self.parent.record.iteration,
-            chain=[turn.models[model]] if model else (await turn.route("subagent")).chain,
+            chain=[named] if named else (await turn.route("subagent")).chain,
             opening=opening,
             tools=[tool for tool in reads if allowed is None or tool.name in allowed],
             closing=closing,

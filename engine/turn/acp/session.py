@@ -1,6 +1,7 @@
 """One life of an agent's process: started, prompted until the phase ends, and stopped."""
 
 import asyncio
+import time
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -11,9 +12,10 @@ import acp
 from acp import schema
 from acp.core import ClientSideConnection
 
-from engine.core.errors import Failure
+from engine.core.errors import Failure, Parked
 from engine.core.events import Notice
 from engine.core.tasks import detached
+from engine.models import retries
 from engine.models.catalogue import Model
 from engine.org.variables import expand
 from engine.turn.acp import reentry
@@ -148,7 +150,9 @@ class Session:
     def _fail(self, kind: str, what: str) -> None:
         if not self._stop.asked:  # an agent may well answer our own stop with an error
             reason = f"The outside agent {self._model.key} {what}{self._stderr.tail}"
-            self._stop.ask(Failure(kind, self._services.secrets.clean(reason)))
+            reason = self._services.secrets.clean(reason)
+            paused = Parked("provider", reason, until=time.time() + retries.PAUSE_SECONDS)
+            self._stop.ask(paused if kind == "rate_limit" else Failure(kind, reason))
 
     async def _handshake(self, agent: ClientSideConnection, tools: schema.McpServerStdio) -> list[Any]:
         """Opens the session, and gives its first prompt."""
