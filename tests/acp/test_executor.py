@@ -20,12 +20,12 @@ BARE = Options(pipeline="bare")
 
 
 async def test_an_agents_work_is_streamed_recorded_reviewed_and_verified_like_any_other(world, agent):
-    agent.org(model="large")
+    agent.org(model="large", pipelines={"checked": {"stages": [{"kind": "build", "review": True}]}})
     agent.play([["think", "A sign."], ["say", "Fixing "], ["say", "it."], FIX, ["shell", "echo hi"], SUBMIT])
     world.vendor.script, events = agreeable, []
     async with world.crew() as crew:
         crew.bus.subscribe(events.append)
-        run = await crew.runs.wait(await crew.start("Fix add.", Options(pipeline="solo", verify=VERIFY)))
+        run = await crew.runs.wait(await crew.start("Fix add.", Options(pipeline="checked", verify=VERIFY)))
         assert (run.status, run.error, run.verification) == ("done", "", "verified")
         assert (world.workspace / "calc.py").read_text() == BROKEN
         await crew.results.apply(run)
@@ -162,3 +162,11 @@ async def test_an_agent_that_is_signed_out_or_refuses_fails_by_name(world, agent
     assert [turn.error_kind for turn in await world.find(Turn)] == ["auth"]
     await world.resume()
     assert [turn.error_kind for turn in await world.find(Turn)] == ["refusal"]
+
+
+@pytest.mark.parametrize("code, message", [(-32003, "Slow down"), (-32603, "API Error: 529 Overloaded")])
+async def test_an_agent_at_its_rate_limit_pauses_the_run(world, agent, code, message):
+    agent.play([FIX, ["error", code, message]], [SUBMIT])
+    run = await world.run()
+    assert (run.status, run.paused_for) == ("paused", "provider") and message in run.error
+    assert (await world.resume()).authors == {"ben": ["calc.py"]}

@@ -4,7 +4,7 @@ import pytest
 
 from engine.core.errors import Failure
 from engine.models.catalogue import resolve
-from engine.models.router import complexity, route, task_class
+from engine.models.router import Evidence, complexity, route, task_class
 from tests.models.rig import make_org
 
 CLI = {"type": "cli-agent", "cli": {"agent": "codex"}}
@@ -40,13 +40,13 @@ def keys(chosen):
         ({"text": "Fix a typo"}, 0.44),
         ({"text": "information, splinter, relabel"}, 0.5),
         ({"text": "A typo: Deadlocks, deadlock, migrating"}, 0.62),
-        ({"revisions": 9, "touches_files": True, "files_written": 50}, 0.8),
-        ({"text": "atomic schema rollback security protocol " * 999, "revisions": 3, "files_written": 9}, 1),
+        ({"touches_files": True, "files_written": 50}, 0.68),
+        ({"text": "atomic schema rollback security protocol " * 999, "files_written": 9}, 0.96),
     ],
 )
 def test_complexity(given, expected):
     plain = {"stage_kind": "build", "text": "", "seniority": "executive", "touches_files": False}
-    assert complexity(**plain | {"revisions": 0, "files_written": 0} | given) == expected
+    assert complexity(**plain | {"files_written": 0} | given) == expected
 
 
 def test_work_outside_a_run_has_a_class_too():
@@ -75,6 +75,51 @@ async def test_the_target_tier(routed, given, tier):
     chosen = await routed(**given)
     assert chosen.tier == keys(chosen)[0] == tier
     assert tier in chosen.reason
+
+
+@pytest.mark.parametrize(
+    "evidence, given, tier, cheap",
+    [
+        (Evidence(True), {}, "small", True),
+        (Evidence(True, setbacks=1), {}, "standard", False),
+        (Evidence(True, setbacks=2), {}, "strong", False),
+        (Evidence(True), {"complexity": 0.7}, "standard", False),
+        (Evidence(True, unproven=True), {"task_class": "review"}, "standard", False),
+        (Evidence(True), {"role": {"routing": {"default": "standard"}}}, "standard", False),
+        (Evidence(True), {"role": {"routing": {"min": "standard"}}}, "standard", False),
+        (Evidence(True), {"posture": "quality"}, "strong", False),
+        (Evidence(True, setbacks=2), {"posture": "cheap"}, "small", False),
+        (Evidence(setbacks=1), {}, "standard", False),
+        (Evidence(setbacks=2), {}, "strong", False),
+    ],
+)
+async def test_checked_work_starts_small_and_goes_up_on_evidence(routed, evidence, given, tier, cheap):
+    chosen = await routed(evidence=evidence, **given)
+    assert (chosen.tier, chosen.cheap, chosen.effort) == (tier, cheap, "configured")
+
+
+@pytest.mark.parametrize(
+    "settings, evidence, effort",
+    [
+        ({}, Evidence(True), "frugal"),
+        ({}, Evidence(True, setbacks=1), "configured"),
+        ({}, Evidence(), "configured"),
+        ({"reasoning_effort": "high"}, Evidence(True), "configured"),
+        ({"tier": "small"}, Evidence(True), "configured"),
+        ({"model": "qwen3"}, Evidence(True), "configured"),
+    ],
+)
+@pytest.mark.parametrize("role", [None, {"llm": "only"}])
+async def test_with_no_small_model_the_cheap_start_is_a_low_effort(routed, role, settings, evidence, effort):
+    only = entry("standard", model="claude-sonnet-5-6") | settings
+    chosen = await routed({"only": only}, role, evidence=evidence)
+    assert (chosen.effort, chosen.cheap) == (effort, effort == "frugal")
+
+
+async def test_the_operators_model_for_a_run_outranks_pins_and_evidence(routed):
+    for phase in ("default", "review", "judge"):
+        chosen = await routed(role={"llm": "max"}, phase=phase, chosen="nano", evidence=Evidence(True, 2))
+        assert keys(chosen) == ["nano"]
 
 
 async def test_the_cheapest_of_a_tier_leads_and_three_fall_back(routed):

@@ -1,7 +1,5 @@
 """A small org, and a way to script each of its seats."""
 
-import re
-
 from store.office import Mail
 from store.records import ToolCall, Turn
 from tests.support.vendor import call, say
@@ -13,10 +11,6 @@ ROLES = [
     {"name": "Cy Marsh", "handle": "cy", "goal": "Know the arithmetic"},
     {"name": "Dee", "kind": "human"},
 ]
-
-
-def seat_of(seen):
-    return re.search(r"You are .*? \(@(\S+)\)", seen.system)[1]
 
 
 def task_of(seen):
@@ -48,7 +42,7 @@ def seats(coder=None, **scripts):
             return say("", call("submit_review", decision="done"))
         if "write_file" in seen.tools:
             return (coder or steps(fix(), submit("Fixed the sign.")))(seen)
-        own = scripts.get(seat_of(seen), {})
+        own = scripts.get(seen.seat, {})
         if isinstance(own, dict):
             own = next((s for phrase, s in own.items() if phrase in task_of(seen)), steps(answer("Noted.")))
         return own(seen)
@@ -61,7 +55,7 @@ def openings(world, seat):
     return [
         seen
         for seen in world.vendor.requests
-        if "submit_work" in seen.tools and seen.round == 1 and seat_of(seen) == seat
+        if "submit_work" in seen.tools and seen.round == 1 and seen.seat == seat
     ]
 
 

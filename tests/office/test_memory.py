@@ -51,7 +51,7 @@ async def test_recall_finds_an_old_entry_among_many_at_no_model_cost_and_only_fo
     [ben], [cy] = openings(world, "ben"), openings(world, "cy")
     assert "staging key" in ben.task and "staging key" not in cy.task
     assert ben.task.count("Lesson") < 10 and "frozen" not in ben.task
-    assert len(world.vendor.requests) == 4  # two executors and two reviewers
+    assert len(world.vendor.requests) == 2
 
 
 async def test_any_text_is_safe_to_search_by(world):
@@ -104,7 +104,7 @@ async def test_only_a_turn_of_five_calls_leaves_a_skill_and_it_costs_no_call(wor
     assert {"use_skill", "query_episodes"} <= set(
         before.tools
     ) and "audit-items: List the items" in after.task
-    assert len(world.vendor.requests) == 9
+    assert len(world.vendor.requests) == 6
 
 
 async def test_the_operator_edits_deletes_and_moves_memories(world):

@@ -119,7 +119,7 @@ async def test_the_spend_of_an_unpriced_model_is_not_shown_as_free(world):
         await crew.send("ben", "What of this?", thread="WORK-1")
         await crew.office.idle()
         spend = (await crew.office.tracker.spend())["WORK-1"]
-    assert (spend.unpriced, spend.tokens) == (2, world.vendor.tokens)
+    assert (spend.unpriced, spend.tokens) == (len(world.vendor.requests), world.vendor.tokens)
 
 
 async def test_the_words_of_other_trackers_are_understood(world):

@@ -9,13 +9,13 @@ import pytest
 from store.money import nanos
 from store.office import Comment, Item, Mail
 from store.records import Run, Turn
-from tests.office.rig import ROLES, THE_WHOLE, seat_of, talk, task_of
+from tests.office.rig import ROLES, THE_WHOLE, talk, task_of
 from tests.support.vendor import say
 from tests.support.world import BROKEN, FIXED, VERIFY, until
 
 KILLED_WHEN = [
-    lambda seen: seat_of(seen) == "ada" and seen.round == 2,  # the item has just been filed
-    lambda seen: seat_of(seen) == "cy",  # the question has been asked
+    lambda seen: seen.seat == "ada" and seen.round == 2,  # the item has just been filed
+    lambda seen: seen.seat == "cy",  # the question has been asked
     lambda seen: "write_file" in seen.tools and seen.round == 2,  # the job has made its edit
     lambda seen: "answers you" in task_of(seen) and seen.round == 3,  # the comment has been posted
 ]

@@ -22,8 +22,8 @@ from engine.runs.pipelines import available, choose
         "Why is it slow? " + "It was quick before. " * 20 + "What changed?",
     ],
 )
-def test_a_question_gets_a_quick_answer(brief):
-    assert choose(brief, empty_workspace=False) == "quick-answer"
+def test_a_question_gets_an_answer(org, brief):
+    assert choose(org(), brief, empty_workspace=False) == "answer"
 
 
 @pytest.mark.parametrize(
@@ -43,9 +43,19 @@ def test_a_question_gets_a_quick_answer(brief):
         "What I need is a parser. " + "It reads dates. " * 20,
     ],
 )
-def test_other_briefs_change_or_start_a_project(brief):
-    assert choose(brief, empty_workspace=False) == "code-change"
-    assert choose(brief, empty_workspace=True) == "product-build"
+def test_other_briefs_are_changes(org, brief):
+    assert choose(org(), brief, empty_workspace=False) == "change"
+
+
+@pytest.mark.parametrize(
+    "brief, empty, full",
+    [("Why?", False, "quick-answer"), ("Fix it", False, "code-change"), ("Make it", True, "product-build")],
+)
+def test_the_full_crew_is_chosen_if_wanted_or_if_the_org_has_its_own_version(org, brief, empty, full):
+    assert choose(org(), brief, empty_workspace=empty) != full
+    assert choose(org(), brief, empty_workspace=empty, wants_crew=True) == full
+    own = org(f"pipelines: {{{full}: {{stages: [{{kind: build}}]}}}}")
+    assert choose(own, brief, empty_workspace=empty) == full
 
 
 def test_an_orgs_pipelines_add_to_and_replace_the_shipped_ones(org):
@@ -56,7 +66,7 @@ def test_an_orgs_pipelines_add_to_and_replace_the_shipped_ones(org):
           mine: {stages: [{kind: Review, mode: Review_Loop}]}
         """)
     )
-    assert list(pipelines) == ["product-build", "code-change", "quick-answer", "solo", "mine"]
+    assert list(pipelines) == [*available(org()), "mine"]
     assert [stage.name for stage in pipelines["solo"].stages] == ["build", "build-3", "build-2"]
     assert [(stage.roles, stage.mode) for stage in pipelines["mine"].stages] == [
         (["reviewer"], "review-loop")

@@ -167,6 +167,9 @@ class Steps:
     async def sign_in(self):
         raise acp.RequestError.auth_required()
 
+    async def error(self, code, message):
+        raise acp.RequestError(code, message)
+
     async def end(self, reason="end_turn"):
         return reason
 

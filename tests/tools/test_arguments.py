@@ -1,12 +1,12 @@
 import pytest
 
 from engine.office.tracker_tools import NewItem
-from engine.runs.kinds import Planned
+from engine.runs.kinds import CrewWork, StageWork
 from engine.tools.files import Edit, Grep, Read, Todos, Write
 from engine.tools.shell import Command
 from engine.tools.tool import Arguments, Tool, ToolError
 from engine.turn.graph import Tasks
-from engine.turn.submissions import Verdict
+from engine.turn.submissions import Review
 
 PLAN = {"outcome": "delivered", "summary": "s"}
 
@@ -50,7 +50,8 @@ def parsed(model, given):
             {"tasks": {"id": 1, "prompt": "p", "dependsOn": "b", "output": '{"type": "object"}'}},
             {"tasks": [{"id": "1", "prompt": "p", "after": ["b"], "output": {"type": "object"}}]},
         ),
-        (Verdict, {"verdict": "REVISE", "explanation": "No."}, {"verdict": "revise", "notes": "No."}),
+        (StageWork, PLAN | {"verdict": "REVISE"}, PLAN | {"verdict": "revise"}),
+        (Review, {"decision": "Done", "explanation": "Good."}, {"decision": "done", "notes": "Good."}),
         (NewItem, {"title": "t", "description": "d"}, {"title": "t", "body": "d"}),
     ],
 )
@@ -73,7 +74,7 @@ def test_a_near_miss_is_read_as_meant(model, given, meant):
         (Write, {"path": "a", "content": "", "append": True}, "no argument `append`"),
         (Arguments, {"page": 2}, "It takes: none"),
         (
-            Planned,
+            CrewWork,
             PLAN | {"workstreams": [{"owner": "a", "task": "t", "files": ["f"]}]},
             "workstreams.0: There is no argument `files`. It takes: owner, task",
         ),

@@ -8,6 +8,8 @@ from engine.tools.skills import MAX_BYTES, Library
 from engine.tools.tool import Tool
 from tests.support.mcp_crew import write_org
 
+ALL_TOOLS = ("read_file", "edit_file", "run_shell")
+
 
 def page(head, body="Do it well."):
     return f"---\n{head}\n---\n{body}\n"
@@ -52,12 +54,12 @@ def test_shipped_skills_are_short_and_gate_no_tool(shelf):
         ("coding", "Add a --json flag", ["minimal-change"]),
         ("coding", "Fix the failing tests in calc.py", ["minimal-change", "debugging"]),
         ("review", "Look at the work", ["reviewing"]),
-        ("intake", "It crashes on start", ["debugging"]),
+        ("ops", "It crashes on start", ["debugging"]),
     ],
 )
 def test_a_seat_that_lists_no_skills_gets_only_real_matches(shelf, task_class, text, chosen):
     library, seat = shelf({})
-    assert ids(library.select(seat, task_class, text)) == chosen
+    assert ids(library.select(seat, task_class, text, ALL_TOOLS)) == chosen
 
 
 def test_a_seats_first_two_skills_always_come_and_the_best_three_of_its_others(shelf):
@@ -71,8 +73,15 @@ def test_a_seats_first_two_skills_always_come_and_the_best_three_of_its_others(s
         "e": "description: colours",
     }
     library, seat = shelf({f"{id}.md": page(head) for id, head in heads.items()}, skills=heads)
-    assert ids(library.select(seat, "coding", "Add a Postgres index")) == ["z", "y", "d", "c", "a"]
-    assert ids(library.select(seat, "ops", "")) == ["z", "y"]
+    assert ids(library.select(seat, "coding", "Add a Postgres index", ())) == ["z", "y", "d", "c", "a"]
+    assert ids(library.select(seat, "ops", "", ())) == ["z", "y"]
+
+
+@pytest.mark.parametrize("listed", [(), ["deploy"]])
+def test_a_skill_goes_only_to_a_turn_with_the_tools_that_it_needs(shelf, listed):
+    library, seat = shelf({"deploy.md": page("tags: deploy\nneedsTools: [run_shell, grep]")}, skills=listed)
+    assert ids(library.select(seat, "ops", "Deploy it", ["run_shell", "grep", "glob"])) == ["deploy"]
+    assert ids(library.select(seat, "ops", "Deploy it", ["run_shell"])) == []
 
 
 def test_files_load_as_people_save_them(shelf):

@@ -12,8 +12,8 @@ from tests.support.vendor import call, say
 from tests.support.world import submit, until
 
 PIPELINES = {
-    "bare": {"stages": [{"kind": "report", "review": False}]},
-    "checked": {"stages": [{"kind": "report", "review": True}]},
+    "bare": {"stages": [{"kind": "design", "review": False}]},
+    "checked": {"stages": [{"kind": "design", "review": True}]},
     "build": {"stages": [{"kind": "build", "review": False}]},
     "checked-build": {"stages": [{"kind": "build", "review": True}]},
     "two": {"stages": [{"kind": "plan"}, {"kind": "report"}]},

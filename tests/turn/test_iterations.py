@@ -18,7 +18,7 @@ async def test_a_claim_that_the_record_refutes_is_bounced_with_its_remedy(world)
     script(world, execute=[*claims, done("Fixed.")])
     assert (await take(world, "build")).summary == "Fixed."
     unchanged, blocked, idle, _, empty = [seen.results[0] for seen in asked(world)[1:]]
-    assert "write_file" in unchanged and "`evidence`" in blocked
+    assert "make the change" in unchanged and "`evidence`" in blocked
     assert "`summary`" in idle and "`artifact`" in empty
 
 
@@ -101,9 +101,9 @@ async def test_a_reviewer_that_never_submits_has_not_approved(world):
     assert {tuple(seen.tools) for seen in asked(world, "review")} == {("submit_review",)}
 
 
-@pytest.mark.parametrize("stop", ["max_tokens", "refusal"])
-async def test_a_broken_review_fails_the_turn_and_a_resume_pays_only_for_the_review(world, stop):
-    script(world, execute=say(fix(), submit("Fixed.")), review=[say("Hm", stop=stop), review()])
+@pytest.mark.parametrize("stop, tries", [("max_tokens", 3), ("refusal", 1)])
+async def test_a_broken_review_fails_the_turn_and_a_resume_pays_only_for_the_review(world, stop, tries):
+    script(world, execute=say(fix(), submit("Fixed.")), review=[*[say("Hm", stop=stop)] * tries, review()])
     turn = await take(world, "checked-build")
     assert (turn.error_kind, turn.artifact, turn.wrote) == (stop, "Fixed.", ["calc.py"])
     turn = await resume(world)

@@ -48,7 +48,7 @@ async def test_an_answer_that_nobody_waits_for_is_skipped_with_no_review(world):
     script(world, execute=act, review=review())
     turns = await send(world)
     assert [(turn.reply, turn.status) for turn in turns] == [("engine", "done")] * 2 + [("none", "skipped")]
-    assert len(asked(world, "review")) == 2
+    assert [phase.turn_id for phase in await phases(world, "review")] == [turns[0].id]  # the one that acted
 
 
 async def test_colleagues_who_always_ask_each_other_stop_at_the_depth_cap_before_any_phase(world):
@@ -62,27 +62,34 @@ async def test_colleagues_who_always_ask_each_other_stop_at_the_depth_cap_before
 async def test_only_a_successful_write_on_the_askers_surface_delivers_and_it_must_be_cited(world):
     chatting(world)
     claim = submit(deliveries=["post"])
-    reading = say(call("activate_tool", name="echo"), call("echo"), call("post"), claim)
+    reading = say(call("activate_tool", name="echo"), call("echo"), call("post"))
     script(
         world,
-        execute=[reading, say(FILE, claim), say(*POST, submit(deliveries=["echo"])), say(claim)],
+        execute=[reading, say(claim), say(FILE, claim), say(*POST, submit(deliveries=["echo"])), say(claim)],
         review=review(),
     )
     [turn] = await send(world, source="chat")
-    nowhere, elsewhere, uncited = (seen.results[-1] for seen in asked(world)[1:])
+    nowhere, elsewhere, uncited = (seen.results[-1] for seen in asked(world)[2:])
     assert "waiting on chat. Reply through the MCP server chat" in nowhere
     assert "(create_work_item reached work)" in elsewhere and uncited.endswith("waiting: post.")
     assert (turn.reply, turn.status) == ("tool", "done")
 
 
-async def test_done_is_overturned_while_the_asker_has_heard_nothing(world):
+@pytest.mark.parametrize(
+    "first, notes",
+    [
+        ([say(FILE, submit("Stuck.", "blocked", evidence="No access."))], "Nothing has reached"),
+        ([say(FILE), *[say("Filed.")] * 3], "Fine.\nNothing has reached"),
+    ],
+    ids=["blocked", "approved by the reviewer"],
+)
+async def test_done_is_overturned_while_the_asker_has_heard_nothing(world, first, notes):
     chatting(world)
-    stuck = say(FILE, submit("Stuck.", "blocked", evidence="No access."))
-    script(world, execute=[stuck, say(*POST, submit(deliveries=["post"]))], review=review(notes="Fine."))
+    script(world, execute=[*first, say(*POST, submit(deliveries=["post"]))], review=review(notes="Fine."))
     [turn] = await send(world, source="chat")
-    first, _ = await phases(world, "execute")
-    assert first.decision == "self_iterate" and first.notes.startswith("Fine.\nNothing has reached")
-    assert turn.status == "done" and first.notes in asked(world)[1].task
+    overturned, _ = await phases(world, "execute")
+    assert overturned.decision == "self_iterate" and overturned.notes.startswith(notes)
+    assert turn.status == "done" and overturned.notes in asked(world)[-1].task
 
 
 async def test_an_earlier_iterations_delivery_still_counts(world):

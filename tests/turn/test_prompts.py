@@ -74,7 +74,7 @@ async def test_variables_in_the_orgs_prose_are_filled_in_but_never_secrets_or_a_
     await take(world)
     system = asked(world)[0].system
     assert "Widgets / [secret hidden] / [secret hidden] / ${NOT_SET} / {x}" in system
-    assert "Sell Widgets." in system and "Knows Widgets." in system
+    assert "Sell Widgets." in asked(world)[0].task and "Knows Widgets." in system
     template, inline = asked(world, "worker")
     assert "You scout Widgets." in template.system and "Widgets" not in inline.text
 

@@ -6,7 +6,7 @@ import pytest
 
 from store.money import nanos
 from store.records import Charge, Message, Round, ToolCall
-from tests.support.vendor import call, http_error, raw_call, say
+from tests.support.vendor import WIRES, call, http_error, raw_call, say
 from tests.support.world import fix, submit
 from tests.turn.rig import asked, busy, done, org, phases, resume, review, script, take
 
@@ -114,7 +114,7 @@ async def test_the_same_call_with_a_new_result_is_no_repetition(world):
     assert not await told(world)
 
 
-@pytest.mark.parametrize("stop", ["max_tokens", "refusal", "paused", "context_exceeded"])
+@pytest.mark.parametrize("stop", ["refusal", "paused", "context_exceeded"])
 async def test_a_reply_that_did_not_finish_is_charged_runs_nothing_and_fails_by_name(world, stop):
     models = {"default": world.vendor.provider(), "spare": world.vendor.provider(model="spare")}
     org(world, providers={"llm": models}, role={"llm": ["default", "spare"]})
@@ -127,6 +127,31 @@ async def test_a_reply_that_did_not_finish_is_charged_runs_nothing_and_fails_by_
     script(world, execute=[say(fix()), done("Fixed.")], review=review())
     assert (await resume(world)).artifact == "Fixed."
     assert "Half of a long thought" not in world.vendor.requests[-1].text
+
+
+@pytest.mark.parametrize("wire", WIRES)
+async def test_a_cut_off_reply_is_charged_runs_nothing_and_is_asked_for_in_smaller_parts(world, wire):
+    org(world, wire, turn_engine={"max_tool_rounds": 2, "extension_enabled": False})
+    cut = say("Half of a long thought", call("write_file", path="half.py", content=""), stop="max_tokens")
+    world.vendor.play(cut, cut, say(fix()), cut, cut, done())
+    turn = await take(world, "build")
+    assert (turn.outcome, turn.wrote) == ("delivered", ["calc.py"])
+    last = world.vendor.requests[-1]
+    assert "smaller parts" in last.said[-1] and "Half of a long thought" not in last.text
+    assert sum(round.cost for round in await world.find(Round)) == nanos(world.vendor.bill)
+
+
+async def test_a_third_cut_off_reply_in_a_row_fails_by_name_and_a_resume_has_three_more(world):
+    world.vendor.play(*[say("Long", stop="max_tokens")] * 5, done())
+    assert ((await take(world)).error_kind, len(world.vendor.requests)) == ("max_tokens", 3)
+    assert (await resume(world)).outcome == "delivered"
+
+
+async def test_a_reply_cut_off_at_a_phases_own_low_cap_gets_the_models_whole_cap(world):
+    caps(world, 1, 9)
+    script(world, execute=[busy, done()], judge=[say("Hm", output_tokens=5_000), say("extend")])
+    assert (await take(world)).outcome == "delivered"
+    assert [seen.max_output for seen in asked(world, "judge")] == [4_000, 32_000]
 
 
 async def test_a_reply_cut_by_the_budget_pauses_and_uses_up_no_round(world):
@@ -153,6 +178,20 @@ async def test_a_submission_is_judged_after_the_other_calls_of_its_round(world):
     world.vendor.play(say(submit("First."), fix(), submit("Second.")))
     turn = await take(world, "build")
     assert (turn.status, turn.summary, turn.wrote) == ("done", "First.", ["calc.py"])
+
+
+@pytest.mark.parametrize("failing", [call("run_shell", command="exit 1"), call("read_file", path="none.py")])
+async def test_a_submission_is_refused_if_another_call_of_its_round_failed(world, failing):
+    world.vendor.play(say(fix(), failing, submit("Too soon.")), done("Fixed."))
+    assert (await take(world, "build")).summary == "Fixed."
+    assert f"because {failing.name} failed in the same reply" in asked(world)[1].results[-1]
+
+
+async def test_plain_text_answers_a_question_but_an_empty_reply_does_not(world):
+    world.vendor.play(say("Looking.", call("read_file", path="calc.py")), say(""), PROSE)
+    turn = await take(world, "answer")
+    assert (turn.status, turn.outcome, turn.artifact) == ("done", "delivered", "It subtracts.")
+    assert await told(world) == ["corrective"] and "no text" in asked(world)[-1].said[-1]
 
 
 @pytest.mark.parametrize("second", ["So far.", ""])

@@ -146,7 +146,7 @@ async def test_each_worker_has_its_own_end_and_nothing_is_made_up(world):
     ]
     answers = json.loads(asked(world)[1].results[0])
     assert answers[1]["text"] == "Only words." and "'prose', which ended as no_result" in answers[5]["error"]
-    assert len(asked(world, "worker")) == 7
+    assert len(asked(world, "worker")) == 9
 
 
 async def test_a_worker_that_runs_out_of_time_ends_alone(world):

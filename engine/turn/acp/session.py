@@ -1,6 +1,7 @@
 """One life of an agent's process: started, prompted until the phase ends, and stopped."""
 
 import asyncio
+import re
 import time
 from asyncio.subprocess import PIPE, Process
 from collections.abc import AsyncIterator
@@ -32,6 +33,7 @@ from engine.workspace.stderr import Stderr, silence
 START_SECONDS = 120
 CANCEL_SECONDS = 2  # for the agent to wind down before its process is ended
 _ERROR_KINDS = {-32000: "auth", -32003: "rate_limit"}
+_PASSING = re.compile(r"rate.limit|usage.limit|overloaded|too many requests", re.I)
 _UNFINISHED = {"max_tokens": "was cut off at its output cap", "refusal": "declined the request"}
 
 
@@ -134,7 +136,8 @@ class Session:
                 await asyncio.wait_for(process.wait(), CANCEL_SECONDS)
             self._fail("error", f"ended in the middle of its work, with exit status {process.returncode}.")
         except acp.RequestError as error:
-            kind = _ERROR_KINDS.get(error.code, "error")
+            passing = _PASSING.search(f"{error} {error.data}")
+            kind = _ERROR_KINDS.get(error.code, "rate_limit" if passing else "error")
             remedy = " Sign in with the agent's own program, or name its key in `cli.env`." * (kind == "auth")
             self._fail(
                 kind,
