@@ -4,7 +4,7 @@ import json
 
 from crewlet_tui.literal import literal
 from engine.runs import evidence
-from store.records import Check, Json, Run
+from store.records import Check, Json, Run, Turn
 
 # Every theme gives each state a colour.
 GLYPHS = {
@@ -30,6 +30,13 @@ _WAITS = {
     "job": "waits for a job",
     "provider": "model unavailable",
     "error": "needs a fix",
+}
+_DECISIONS = {
+    "approve": "approves",
+    "revise": "objects",
+    "needs_crew": "called in the crew",
+    "no_action": "no action",
+    "self_iterate": "send back",
 }
 
 
@@ -93,6 +100,38 @@ def verdict(run: Run) -> str:
     return {"approve": "reviewers approve", "revise": "reviewers object", "": "no review verdict"}[
         run.verdict
     ]
+
+
+def doubts(run: Run) -> list[str]:
+    """What the operator should know before they take the work, the gravest first."""
+    by_model = (run.verification, run.verify_by) == ("verified", "model")
+    found = {
+        "This work FAILED its verify command.": run.verification == "failed",
+        evidence.warning(run): run.verification == "tests_changed",
+        f"The review still objects to this work. {one_line(run.objection)}".strip(): run.verdict == "revise",
+        "This work is UNVERIFIED: no verify command that counts has passed on it.": run.verification
+        == "unverified",
+        "A model chose the verify command that it passed.": by_model,
+        f"The run did not finish: it is {run.status}.": run.status != "done",
+    }
+    return [doubt for doubt, holds in found.items() if holds]
+
+
+def terms(run: Run) -> str:
+    """The pipeline, and what else the operator chose for the run."""
+    return joined(
+        run.pipeline, run.attempts > 1 and f"{run.attempts} attempts", run.model and f"on {run.model}"
+    )
+
+
+def decided(value: str) -> str:
+    """A submission's verdict, outcome or decision."""
+    return _DECISIONS.get(value, value)
+
+
+def result(turn: Turn) -> str:
+    """What a finished turn came to: its verdict, if it gave one, or else its outcome."""
+    return decided((turn.outcome == "delivered" and turn.submission.get("verdict")) or turn.outcome)
 
 
 def ending(check: Check) -> str:

@@ -6,7 +6,8 @@ from crewlet_tui.cli import report
 from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import when
-from crewlet_tui.wording import joined, standing
+from crewlet_tui.wording import joined, standing, terms
+from engine.runs import evidence
 from store import reports
 from store import search as index
 
@@ -32,8 +33,10 @@ async def show(out: Output, place: Place, ref: str) -> None:
         detail = await reports.run_detail(store, await place.run(store, ref))
     run = detail.run
     out.data(report.detail_json(detail))
-    out.say(joined(f"Run {run.id}", run.pipeline, when(run.created_at)), "bold")
+    out.say(joined(f"Run {run.id}", terms(run), when(run.created_at)), "bold")
     out.say(f"{indented(run.brief, '  ')}\n")
+    if warning := evidence.warning(run):
+        out.say(f"{warning}\n", "yellow")
     report.say_stages(out, detail)
     report.say_ending(out, detail)
     report.say_next(out, place, detail)

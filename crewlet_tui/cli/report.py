@@ -5,7 +5,7 @@ import math
 from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import mark, say_requests
-from crewlet_tui.wording import counted, joined, standing
+from crewlet_tui.wording import counted, joined, result, standing
 from engine.core.errors import RAISE_RUN_LIMIT
 from store.money import dollars, usd
 from store.records import Approval, Json, Run, Stage, Turn
@@ -19,6 +19,7 @@ def run_json(run: Run, spend: Spend) -> Json:
         "paused_for": run.paused_for or None,
         "brief": run.brief,
         "pipeline": run.pipeline,
+        "model": run.model or None,
         "outcome": run.outcome,
         "error": run.error or None,
         "verification": run.verification,
@@ -97,7 +98,8 @@ def say_stages(out: Output, detail: RunDetail) -> None:
         turns = detail.turns_of(stage)
         out.say(joined(f"{glyph} {stage.name}", status, turns and detail.spend_of(stage).text), colour)
         for turn in turns:
-            ending = joined(turn.id, _turn_status(detail, turn), turn.error_kind)
+            came_to = result(turn) if turn.status == "done" else turn.error_kind
+            ending = joined(turn.id, _turn_status(detail, turn), came_to != "delivered" and came_to)
             out.say(
                 f"    @{turn.seat} {turn.title} ({ending}) {out.gist(turn.error or turn.summary)}".rstrip()
             )
@@ -111,7 +113,8 @@ def say_ending(out: Output, detail: RunDetail) -> None:
     run, spend = detail.run, detail.spend
     if run.outcome:
         out.say(f"\n{indented(run.outcome, '  ')}")
-    glyph, colour = mark(standing(run))
+    suspect = (standing(run), run.verification) == ("done", "tests_changed")
+    glyph, colour = mark(run.verification if suspect else standing(run))
     reason = "" if run.paused_for == "approval" and detail.approvals else run.error
     out.say(
         f"\n{glyph} Run {run.id} {'failed' if run.status == 'failed' else f'is {standing(run)}'}.", colour
@@ -136,7 +139,9 @@ def say_next(out: Output, place: Place, detail: RunDetail) -> None:
         steps["Read the diff"] = ("diff", run.id)
         if other := next((one for one in run.candidates if one["files"] and not one["chosen"]), None):
             steps["Compare another attempt"] = ("diff", run.id, "--attempt", str(other["number"]))
-        steps |= {"Apply it": ("apply", run.id)} if run.status == "done" else {}
+        if run.status == "done":
+            doubted = run.verdict == "revise" or run.verification == "tests_changed"
+            steps["Apply it anyway" if doubted else "Apply it"] = ("apply", run.id)
     elif run.applied:
         steps["Undo the apply"] = ("undo", run.id)
     if steps:
@@ -149,4 +154,5 @@ def _verification(run: Run) -> str:
     if not run.verify:
         return "unverified (the run has no verify command)"
     chosen = ", which a model chose" if run.verify_by == "model" else ""
-    return f"{run.verification} (`{run.verify}`{chosen})"
+    but = ", passes only with the run's changes to the tests" if run.verification == "tests_changed" else ""
+    return f"{run.verification} (`{run.verify}`{chosen}{but})"

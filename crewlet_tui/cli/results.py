@@ -15,9 +15,10 @@ from crewlet_tui.cli.output import Output
 from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import say_changes
 from crewlet_tui.export.patch import read_patch
+from crewlet_tui.wording import doubts
 from engine.core import lock
 from engine.core.errors import Refused
-from engine.runs.candidates import as_attempt
+from engine.runs import candidates, evidence
 from engine.runs.results import Results
 from engine.workspace.workspace import Change
 from store.records import Run
@@ -41,7 +42,13 @@ async def _recover(place: Place, run: Run) -> None:
 
 async def diff(out: Output, place: Place, ref: str, attempt: int | None) -> None:
     async with _opened(place, ref) as (results, run):
-        run = run if attempt is None else as_attempt(run, attempt)
+        notes = [evidence.warning(run)]
+        if attempt is not None:
+            run = candidates.as_attempt(run, attempt)
+            heading = f"Attempt {attempt} of {len(run.candidates)}: {candidates.describe(run.candidates[attempt - 1])}."
+            notes = [heading, evidence.warning(run), *evidence.findings(run)]
+        for note in filter(None, () if out.json else notes):
+            out.warn(note)  # standard output is the patch
         if not (out.terminal or out.json):
             out.document(await results.diff(run, binary=True))
             return
@@ -55,16 +62,14 @@ async def diff(out: Output, place: Place, ref: str, attempt: int | None) -> None
 async def apply(out: Output, place: Place, ref: str, branch: str | None) -> None:
     async with _opened(place, ref) as (results, run):
         await _recover(place, run)
+        for doubt in doubts(run) if run.head != run.base else ():
+            out.warn(doubt) if out.json else out.say(doubt, "yellow")
         if branch is None:
             _say_changed(out, run, "Applied", await results.apply(run))
         else:
             commit = await results.branch(run, branch)
             out.data({"id": run.id, "branch": branch, "commit": commit})
             out.say(f"Committed {commit[:10]} to the new branch {branch}. Your files are as they were.")
-    if run.status != "done" or run.verification != "verified":
-        out.say(f"The run's status is {run.status}, and its verification {run.verification}.", "yellow")
-    if run.verdict == "revise":
-        out.say("The review still objects to this work.", "yellow")
 
 
 async def undo(out: Output, place: Place, ref: str) -> None:

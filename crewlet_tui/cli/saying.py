@@ -13,7 +13,14 @@ if TYPE_CHECKING:
     from engine.workspace.workspace import Change
 
 # A colour always comes with a glyph or a word.
-_COLOURS = {"done": "green", "working": "cyan", "stopped": "yellow", "error": "red", "idle": "dim"}
+_COLOURS = {
+    "done": "green",
+    "working": "cyan",
+    "stopped": "yellow",
+    "needs": "yellow",
+    "error": "red",
+    "idle": "dim",
+}
 
 
 def mark(status: str) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from crewlet_tui.literal import literal
-from crewlet_tui.wording import GLYPHS, one_line
+from crewlet_tui.wording import GLYPHS, one_line, standing
 from engine.core.events import Event
 from store.records import Approval, Run
 
@@ -51,7 +51,7 @@ class Terminal:
             self._running.add(event.id)
         elif isinstance(event, Run) and event.id in self._running:
             self._running.remove(event.id)
-            self._call(f"Run {event.id} is {event.status}")
+            self._call(f"Run {event.id} is {standing(event)}")
 
     def retitle(self) -> None:
         app = self._app

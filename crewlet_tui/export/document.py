@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 
 from crewlet_tui.export.blocks import Block, Line, Passage, Section, Table
 from crewlet_tui.export.patch import read_patch
-from crewlet_tui.wording import arguments_of, duration, ending, flat, headline, verdict, verification
+from crewlet_tui.wording import arguments_of, duration, ending, flat, headline, terms, verdict, verification
 from engine.core.errors import Refused
+from engine.runs.evidence import check_name
 from engine.workspace.workspace import Workspace
 from store.database import Store
 from store.money import dollars
@@ -35,7 +36,7 @@ async def gather(store: Store, workspace: Workspace, run: Run) -> Section:
 def _facts(detail: RunDetail) -> Table:
     run = detail.run
     facts = {
-        "Pipeline": run.pipeline,
+        "Pipeline": terms(run),
         "Started": f"{datetime.fromtimestamp(run.created_at, UTC):%Y-%m-%d %H:%M} UTC",
         "Took": duration(run.ended_at - run.created_at) if run.ended_at else "",
         "Spend": f"{detail.spend.text} of {dollars(run.limit)}",
@@ -121,7 +122,7 @@ def _check(check: Check) -> Section:
     ]
     about = f"{ending(check)} · chosen by the {check.chosen_by} · {duration(check.seconds)}"
     return Section(
-        f"{check.purpose}: {headline(check.command, 80)}", blocks, check.status, about, folded=True
+        f"{check_name(check)}: {headline(check.command, 80)}", blocks, check.status, about, folded=True
     )
 
 

@@ -12,6 +12,7 @@ from store.records import Run
 
 
 async def read_patch(store: Store, workspace: Workspace, run: Run) -> list[tuple[Change, str]]:
+    """Tests that the run passes only by changing come first."""
     changes, patch = await workspace.changes(run.base, run.head), await workspace.diff(run.base, run.head)
 
     def masked() -> list[tuple[Change, str]]:
@@ -21,7 +22,8 @@ async def read_patch(store: Store, workspace: Workspace, run: Run) -> list[tuple
         learn_secrets(secrets, workspace.root)
         return list(zip(changes, (store.scrub(secrets.clean(part)) for part in _split(patch)), strict=True))
 
-    return await asyncio.to_thread(masked)
+    suspects = run.evidence.get("changed_tests", ())
+    return sorted(await asyncio.to_thread(masked), key=lambda file: file[0].path not in suspects)
 
 
 def _split(patch: bytes) -> list[str]:

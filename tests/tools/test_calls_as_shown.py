@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from crewlet_tui.console.transcript.calls import summary
+from crewlet_tui.tool_calls import summary
 from engine.turn import ledger
 from store.records import ToolCall
 

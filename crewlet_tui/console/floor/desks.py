@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 from functools import lru_cache
 
 from crewlet_tui.console.scene import Scene
-from crewlet_tui.wording import arguments_of, one_line, parked_for
+from crewlet_tui.tool_calls import summary
+from crewlet_tui.wording import arguments_of, one_line, parked_for, result
 from engine.org.chart import Org, Seat
 from store.records import Approval, Stage, Turn
 
-_MAIN_ARGUMENTS = ("command", "path", "pattern", "url", "query", "target")
 _MOST_LINKS = 8
 
 
@@ -47,7 +48,7 @@ def picture(org: Org, scene: Scene) -> Picture:
     for turn in scene.turns.values():
         turns[turn.seat].append(turn)
     asks = {ask.seat: ask for ask in sorted(scene.approvals.values(), key=lambda ask: ask.kind != "message")}
-    desks = {h: _desk(seat, turns[h], asks.get(h), scene) for h, seat in org.seats.items()}
+    desks = {h: _desk(seat, turns[h], asks.get(h), scene, org.zone) for h, seat in org.seats.items()}
     debate = next((stage for stage in scene.stages.values() if _is_debating(stage, scene)), None)
     links = [
         (turn.seat, other)
@@ -82,12 +83,12 @@ def _meeting(stage: Stage, desks: dict[str, Desk], scene: Scene) -> Meeting:
     return Meeting(one_line(turn.title if turn else stage.name.capitalize()), seats, speaker, line)
 
 
-def _desk(seat: Seat, turns: list[Turn], ask: Approval | None, scene: Scene) -> Desk:
+def _desk(seat: Seat, turns: list[Turn], ask: Approval | None, scene: Scene, zone: tzinfo | None) -> Desk:
     desk = _vacant(seat.handle, seat.name, tuple(seat.role.plays), seat.role.goal, seat.kind == "human")
     running = next((turn for turn in turns if turn.status == "running"), None)
     last = scene.last.get(seat.handle)
     if running:
-        desk = _at_work(desk, running, scene)
+        desk = _at_work(desk, running, scene, zone)
     elif seat.handle in scene.paused_seats:
         desk = replace(desk, state="stopped", doing="paused")
     elif parked := next((turn for turn in turns if turn.status == "parked"), None):
@@ -98,7 +99,8 @@ def _desk(seat: Seat, turns: list[Turn], ask: Approval | None, scene: Scene) -> 
         doing = f"failed: {last.error_kind.replace('_', ' ')}"
         desk = replace(desk, state="error", doing=doing, task=one_line(last.title), line=one_line(last.error))
     elif last and last.status == "done":
-        desk = replace(desk, doing=f"✓ {one_line(last.title)}", line=one_line(last.summary))
+        doing = result(last) if last.outcome == "needs_crew" else f"✓ {one_line(last.title)}"
+        desk = replace(desk, doing=doing, line=one_line(last.summary))
     if ask and not (running and ask.kind == "message"):
         desk = replace(desk, state="needs", doing=f"needs you: {ask.kind}", line=one_line(ask.subject))
     queue = sum(turn.status == "queued" for turn in turns) + scene.mail.get(seat.handle, 0)
@@ -112,12 +114,16 @@ def _vacant(handle: str, name: str, plays: tuple[str, ...], goal: str, human: bo
     )
 
 
-def _at_work(desk: Desk, turn: Turn, scene: Scene) -> Desk:
+def _at_work(desk: Desk, turn: Turn, scene: Scene, zone: tzinfo | None) -> Desk:
     activity, call = scene.doing.get(turn.id), scene.calls.get(turn.id)
     state, doing = "thinking", "reviewing" if turn.id in scene.reviewing else "thinking"
+    line = _last_line(scene.lines.get(turn.id, ""))
     if activity and activity.state == "working":
-        about = _main_argument(call.arguments) if call and call.id == activity.call_id else ""
+        about = _subject(call.name, call.arguments) if call and call.id == activity.call_id else ""
         state, doing = "working", one_line(f"{activity.text} {about}")
+    elif activity and activity.until:
+        state, doing = "stopped", f"retry at {datetime.fromtimestamp(activity.until, zone):%H:%M:%S}"
+        line = one_line(activity.text)
     elif activity and activity.state == "waiting":
         state, doing = "stopped", one_line(f"waiting: {activity.text}")
     elif listeners := [other for other in _listeners(turn) if other != turn.seat]:
@@ -131,7 +137,6 @@ def _at_work(desk: Desk, turn: Turn, scene: Scene) -> Desk:
         if w.turn_id == turn.id
     )
     desk = replace(desk, task=one_line(turn.title, 80), round=activity.round if activity else 0)
-    line = _last_line(scene.lines.get(turn.id, ""))
     return replace(desk, state=state, doing=doing, line=line, workers=workers)
 
 
@@ -140,6 +145,5 @@ def _last_line(text: str) -> str:
 
 
 @lru_cache(maxsize=32)
-def _main_argument(arguments: str) -> str:
-    given = arguments_of(arguments)
-    return next((str(given[name])[:100] for name in _MAIN_ARGUMENTS if name in given), "")
+def _subject(name: str, arguments: str) -> str:
+    return summary(name, arguments_of(arguments))

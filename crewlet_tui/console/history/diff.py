@@ -21,7 +21,7 @@ from crewlet_tui.console.widgets.flow import Part, Prose
 from crewlet_tui.console.widgets.page import LivePage, run_of
 from crewlet_tui.console.widgets.rows import Picker
 from crewlet_tui.export.patch import read_patch
-from crewlet_tui.wording import counted, headline, one_line
+from crewlet_tui.wording import counted, doubts, headline, one_line
 from engine.core.errors import Refused
 from engine.core.events import Event
 from engine.runs.candidates import as_attempt
@@ -40,10 +40,14 @@ def _needs(*conditions: Callable[[Run], str]) -> Callable[["DiffPage"], str]:
         if page.shown is None:
             return "The diff has not been read."
         if page.attempt and conditions:
-            return "This is one attempt, for comparing. Press Esc, and d on the run, for its result."
+            return "This attempt is only for comparing. Press t until the run's result is on view."
         return next((why for condition in conditions if (why := condition(page.shown))), "")
 
     return why_not
+
+
+def _no_attempts(page: "DiffPage") -> bool:
+    return not (page.shown and page.shown.candidates)
 
 
 def _changed(run: Run) -> str:
@@ -81,6 +85,7 @@ class DiffPage(LivePage):
         Action("u", "undo", "Take them out of your files again", _needs(_applied, _at_rest)),
         Action("B", "branch", "Commit them to a new branch; your files stay", _needs(_changed, _at_rest)),
         Action("r", "revise", "Write a note, and a builder goes on from this work", _needs(_ended)),
+        Action("t", "next attempt", "Show the next attempt's diff and evidence", hidden=_no_attempts),
         Action("n,],right", "next file", "Go to the next file", run=lambda page: page.files.move(1)),
         Action(
             "N,[,left", "previous file", "Go to the file before", run=lambda p: p.files.move(-1), footer=False
@@ -101,6 +106,7 @@ class DiffPage(LivePage):
         self.view = PatchView(self._scrolled)
         self._evidence = Prose("Evidence", id="evidence")
         self._refusal = ""
+        self._others: list[int] = []  # the attempts that are not the run's result
 
     def compose(self) -> ComposeResult:
         with Horizontal():
@@ -116,11 +122,12 @@ class DiffPage(LivePage):
     async def load(self) -> None:
         run = await find_run(self.crew.store, self.run_id)
         detail = await run_detail(self.crew.store, run)
-        about = evidence.of_attempts(run, self.attempt) if self.attempt else evidence.of_work(detail)
-        run = as_attempt(run, self.attempt) if self.attempt else run
-        self.sub_title = (
-            f"#{run.id}{f', attempt {self.attempt}:' if self.attempt else ''} {headline(run.brief)}"
-        )
+        self._others = [one["number"] for one in run.candidates if one["commit"] != run.head]
+        self.attempt = attempt = self.attempt if self.attempt in self._others else 0
+        run = as_attempt(run, attempt) if attempt else run
+        about = evidence.of_attempt(detail, run) if attempt else evidence.of_work(detail)
+        which = f", attempt {attempt} of {len(run.candidates)}:" if attempt else ""
+        self.sub_title = f"#{run.id}{which} {headline(run.brief)}"
         if not self.shown or self.shown.head != run.head:
             await self._read_patch(run)
         self.shown = run
@@ -131,10 +138,13 @@ class DiffPage(LivePage):
         files = await read_patch(self.crew.store, self.crew.workspace, run)
         if not files:
             self.files.say("None.")
+            self.files.border_title = "Files"
+            self.view.border_title = self.view.border_subtitle = ""
             later = "Changes show here as each builder's work is merged."
-            self.view.say(
+            nothing = (
                 f"Run #{run.id} has changed no files. {later if _ended(run) else 'Press r to ask again.'}"
             )
+            self.view.say("This attempt changed no files." if self.attempt else nothing)
             return
         patch = await asyncio.to_thread(Patch.read, files)
         changes = patch.changes
@@ -162,6 +172,11 @@ class DiffPage(LivePage):
             self.view.border_title = Content(one_line(change.path))
             self.view.border_subtitle = f"{self.files.index + 1:,} of {len(self.files.rows):,}"
 
+    def action_next_attempt(self) -> None:
+        self.attempt = next((number for number in self._others if number > self.attempt), 0)
+        self._evidence.put_on_top(0)
+        self.reload(at_once=True)
+
     def action_zoom(self) -> None:
         self.set_focus(self.view)
         self.toggle_class("-zoomed")
@@ -177,7 +192,7 @@ class DiffPage(LivePage):
             return
         where = short_path(self.crew.workspace.root)
         question = f"Apply run #{seen.id} to {where}? Its diff has {counted(len(self.files.rows), 'file')}."
-        if await asking.confirm(self.app, "\n\n".join([question, *evidence.doubts(seen)])):
+        if await asking.confirm(self.app, "\n\n".join([*doubts(seen), question])):
             changes = await self._take(seen, self.crew.results.apply)
             done = f"Applied {counted(len(changes), 'file')}. Press u to undo."
             self.notify(done if changes else "Your files already had these changes.")
@@ -198,7 +213,7 @@ class DiffPage(LivePage):
             AskText(
                 "Commit to a new branch",
                 f"crew/{seen.id}-{slug}".rstrip("-"),
-                detail="\n".join([*evidence.doubts(seen), about]),
+                detail="\n".join([*doubts(seen), about]),
             )
         )
         if name is not None:

@@ -39,58 +39,85 @@ def of_check(check: Check) -> list[Part]:
 def of_work(detail: RunDetail) -> list[Part]:
     """The short answers first, since a small pane shows nothing else."""
     run = detail.run
-    verified, verify_tone = mark(run.verification, verification(run))
     reviewed, review_tone = mark(run.verdict, verdict(run))
     review = next((s for s in reversed(detail.stages) if s.mode == "review-loop" and s.summary), None)
     since = ", changed since" * bool(run.verdict and review and review.commit != run.head)
+    ran = [check for check in detail.checks if check.stage_id and check.purpose in ("verify", "setup")]
+    check = _deciding(detail, run) or (ran[-1] if ran and run.verification != "unverified" else None)
     parts = [
-        Part(verified, tone="bold needs" if run.verification == "unverified" else f"bold {verify_tone}"),
-        Part(evidence.warning(run), tone="needs", close=True),
+        *_verification(run),
         Part(reviewed + since, tone=f"bold {review_tone}", close=True),
         Part(f"✓ {whereabouts(run)[0]}" if run.applied else "○ not applied", tone="bold", close=True),
         Part(run.branch and f"✓ on the branch {run.branch}", tone="bold", close=True),
         Part(f"The run is {run.status}. {run.error}" * (run.status != "done"), tone="needs", close=True),
     ]
-    parts += [Part(line, close=at > 0) for at, line in enumerate(evidence.findings(run))]
-    wanted = ("own_tests",) if run.verification == "tests_changed" else ("verify", "setup")
-    ran = [c for c in reversed(detail.checks) if c.stage_id and c.purpose in wanted]
-    check = next((c for c in ran if c.commit == run.head), ran[0] if ran else None)
-    if check and (run.verification != "unverified" or check.commit == run.head):
-        *command, output = of_check(check)
-    else:
-        why = "No verify command has run on this work." if run.verify else "This run has no verify command."
-        command, output = [Part(why, tone="muted")], Part("")
-    parts += command
-    if said := run.objection or (review and review.summary):
-        parts += [Part("The reviewers", tone="bold"), Part(said, "markdown", close=True)]
-    parts += of_attempts(run)
-    if output.text.strip():
-        parts += [Part("The command's output", tone="bold"), Part(output.text, close=True)]
-    return parts
+    if run.objection:
+        parts += [Part("The objection", tone="bold"), Part(run.objection, "markdown", close=True)]
+    parts += [*_findings(run), *_attempts(run, run.head), *_command(run, check)]
+    if review and not run.objection:
+        parts += [Part("The reviewers", tone="bold"), Part(review.summary, "markdown", close=True)]
+    return parts + _output(check)
 
 
-def of_attempts(run: Run, on_view: int = 0) -> list[Part]:
+def of_attempt(detail: RunDetail, attempt: Run) -> list[Part]:
+    """`attempt` is the run as `candidates.as_attempt` gives it."""
+    check = _deciding(detail, attempt)
+    return [
+        *_verification(attempt),
+        Part("○ not the run's result", tone="bold", close=True),
+        *_findings(attempt),
+        *_attempts(attempt, attempt.head),
+        *_command(attempt, check),
+        *_output(check),
+    ]
+
+
+def _verification(run: Run) -> list[Part]:
+    verified, tone = mark(run.verification, verification(run))
+    return [
+        Part(verified, tone="bold needs" if run.verification == "unverified" else f"bold {tone}"),
+        Part(evidence.warning(run), tone="needs", close=True),
+    ]
+
+
+def _findings(run: Run) -> list[Part]:
+    return [Part(line, close=at > 0) for at, line in enumerate(evidence.findings(run))]
+
+
+def _attempts(run: Run, on_view: str) -> list[Part]:
     rows = (
         Part(
-            f"{one['number']}  {candidates.describe(one)}",
-            tone="bold" if one["number"] == on_view else "",
+            f"{'▸' if one['commit'] == on_view else ' '}{one['number']} {candidates.describe(one)}",
+            tone="bold" if one["commit"] == on_view else "",
             close=True,
         )
         for one in run.candidates
     )
-    return [Part("The attempts", tone="bold"), *rows] if run.candidates else []
+    return [Part("The attempts (t compares)", tone="bold"), *rows] if run.candidates else []
 
 
-def doubts(run: Run) -> list[str]:
-    """What the operator should know before they take the work."""
-    found = {
-        "This work FAILED its verify command.": run.verification == "failed",
-        evidence.warning(run): run.verification == "tests_changed",
-        "This work is UNVERIFIED: no verify command that counts has passed on it.": run.verification
-        == "unverified",
-        "A model chose the verify command that it passed.": (run.verification, run.verify_by)
-        == ("verified", "model"),
-        "The reviewers object to it.": run.verdict == "revise",
-        f"The run did not finish: it is {run.status}.": run.status != "done",
-    }
-    return [doubt for doubt, holds in found.items() if holds]
+def _deciding(detail: RunDetail, run: Run) -> Check | None:
+    """The last check of the run's head or, if that passes only with changed tests, the one that showed it."""
+    found, latest = None, False
+    for check in detail.checks:
+        if check.stage_id and check.purpose in ("verify", "setup"):
+            latest = check.commit == run.head
+            found = check if latest else found
+        elif latest and check.purpose == "own_tests" and run.verification == "tests_changed":
+            found = check
+    return found
+
+
+def _command(run: Run, check: Check | None) -> list[Part]:
+    if check is None:
+        why = "No verify command has run on this work." if run.verify else "This run has no verify command."
+        return [Part(why, tone="muted")]
+    how = "with the tests as they were" if check.purpose == "own_tests" else ""
+    command, *facts, _ = of_check(check)
+    return [command, Part(how, tone="needs", close=True), *facts]
+
+
+def _output(check: Check | None) -> list[Part]:
+    if not (check and check.output.strip()):
+        return []
+    return [Part("The command's output", tone="bold"), Part(check.output, close=True)]

@@ -9,7 +9,7 @@ from textual.content import Content
 from crewlet_tui.console.history import evidence
 from crewlet_tui.console.look import badge, glyph, spread
 from crewlet_tui.console.widgets.flow import Part
-from crewlet_tui.wording import GLYPHS, counted, duration, ending, headline, joined, one_line
+from crewlet_tui.wording import GLYPHS, counted, duration, ending, headline, joined, one_line, result
 from engine.runs import candidates
 from engine.runs.evidence import check_name
 from store.money import dollars
@@ -38,7 +38,7 @@ def draw(entry: Entry, width: int) -> Content:
 
 def entries(detail: RunDetail) -> list[Entry]:
     rows = [*_summary(detail), *map(_request, detail.approvals)]
-    rows += [_check(check, None) for check in detail.checks if not check.stage_id]
+    rows += [_check(check, None, detail) for check in detail.checks if not check.stage_id]
     for stage in detail.stages:
         rows += _stage(detail, stage)
     return rows
@@ -49,9 +49,15 @@ def story(detail: RunDetail) -> list[Part]:
     parts = [Part("Brief", tone="bold keyword"), Part(run.brief, close=True)]
     parts += [Part(f"Your note: {note}", tone="muted") for note in run.notes]
     parts.append(Part(run.error, tone="error" if run.status == "failed" else "needs"))
+    for turn in _callers(detail):
+        parts += [Part(f"@{turn.seat} {result(turn)}", tone="bold keyword"), Part(turn.summary, close=True)]
     if run.outcome:
         parts += [Part("Outcome", tone="bold keyword"), Part(run.outcome, "markdown", close=True)]
     return parts
+
+
+def _callers(detail: RunDetail) -> list[Turn]:
+    return [turn for turn in detail.turns if turn.outcome == "needs_crew"]
 
 
 def _summary(detail: RunDetail) -> Iterator[Entry]:
@@ -62,6 +68,9 @@ def _summary(detail: RunDetail) -> Iterator[Entry]:
     lines = {
         "Result": Content.styled(" · ", "$muted").join([badge(run.status), *evidence.badges(run)]),
         "Outcome": Content(headline(run.error or run.outcome)),
+        "Crew": Content(
+            joined(*(f"called in by @{t.seat}: {headline(t.summary)}" for t in _callers(detail)))
+        ),
         "Spend": Content(joined(*spent)),
     }
     for name, line in lines.items():
@@ -92,7 +101,7 @@ def _stage(detail: RunDetail, stage: Stage) -> Iterator[Entry]:
     right = _figures(seconds, detail.spend_of(stage)) if turns else ""
     yield Entry(f"stage {stage.id}", left, f"Stage {stage.name}", parts, right, stage, stage)
     steps = [(t.created_at, _turn(t, stage, detail)) for t in turns]
-    steps += [(check.started_at, _check(check, stage)) for check in detail.checks_of(stage)]
+    steps += [(check.started_at, _check(check, stage, detail)) for check in detail.checks_of(stage)]
     yield from (entry for _, entry in sorted(steps, key=lambda step: step[0]))
     if main:
         yield _artifact(main, stage)
@@ -107,7 +116,8 @@ def _turn(turn: Turn, stage: Stage, detail: RunDetail) -> Entry:
     name, spend = f"@{turn.seat} {turn.title}", detail.spend_by_turn[turn.id]
     attempt = next((one for one in detail.run.candidates if one["turn"] == turn.id), None)
     standing = candidates.describe(attempt) if attempt else ""
-    aside = joined(standing, turn.status != "done" and turn.status, turn.error or turn.summary)
+    came_to = result(turn) if turn.status == "done" else turn.status
+    aside = joined(standing, came_to != "delivered" and came_to, turn.error or turn.summary)
     left = Content.assemble("  ", glyph(turn.status), one_line(name), _aside(aside))
     parts = [
         Part(f"{turn.status} · {counted(spend.calls, 'model call')} · {spend.text}", tone="muted"),
@@ -122,10 +132,15 @@ def _turn(turn: Turn, stage: Stage, detail: RunDetail) -> Entry:
     )
 
 
-def _check(check: Check, stage: Stage | None) -> Entry:
-    name = check_name(check) + " (model-chosen)" * (check.chosen_by == "model")
+def _check(check: Check, stage: Stage | None, detail: RunDetail) -> Entry:
+    tried = detail.run.candidates if check.purpose == "verify" else []
+    attempt = next((one["number"] for one in tried if one["commit"] == check.commit), 0)
+    name = check_name(check) + (f" attempt {attempt}" if attempt else "")
+    name += " (model-chosen)" if check.chosen_by == "model" else ""
     left = Content.assemble("  " * bool(stage), glyph(check.status), name, _aside(check.command))
-    return Entry(f"check {check.id}", left, name, evidence.of_check(check), ending(check), stage, check)
+    return Entry(
+        f"check {check.id}", left, name, evidence.of_check(check), ending(check), stage, check, attempt
+    )
 
 
 def _artifact(artifact: Artifact, stage: Stage) -> Entry:

@@ -17,7 +17,7 @@ from crewlet_tui.console.widgets.dialogs import AskText
 from crewlet_tui.console.widgets.flow import Prose
 from crewlet_tui.console.widgets.page import LivePage, run_of
 from crewlet_tui.console.widgets.rows import LOADING, Picker
-from crewlet_tui.wording import counted, headline, one_line, standing
+from crewlet_tui.wording import counted, headline, one_line, standing, terms, verification
 from engine.core.events import Event
 from store.records import Approval, Artifact, Charge, Check, Run, Stage, Turn
 from store.reports import RunDetail, Spend, list_runs, run_detail
@@ -161,7 +161,7 @@ class RunsPage(LivePage):
             self.outline.say(LOADING)
         self._detail = detail
         origin = f" · forked from #{run.forked_from}" * bool(run.forked_from)
-        self.outline.border_title = Content(one_line(f"#{run.id} · {run.pipeline}{origin}"))
+        self.outline.border_title = Content(one_line(f"#{run.id} · {terms(run)}{origin}"))
         self.outline.show(outline.entries(detail))
         self._preview()
 
@@ -183,7 +183,10 @@ class RunsPage(LivePage):
     def _draw(self, row: Listed, width: int) -> Content:
         run, spend = row
         digits = len(self.runs.rows[0][0].id)
-        status = badge(standing(run)).truncate(14, pad=True)
+        if (standing(run), run.verification) == ("done", "tests_changed"):
+            status = badge(run.verification, verification(run)) + " "
+        else:
+            status = badge(standing(run)).truncate(14, pad=True)
         left = Content.assemble((f"#{run.id:<{digits}} ", "$muted"), status, headline(run.brief))
         right = f"{'applied  ' * bool(run.applied)}{when(self.app.org, run.created_at)} {spend.text:>8}"
         return spread(left, Content.styled(right, "$muted"), width)

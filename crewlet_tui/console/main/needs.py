@@ -18,7 +18,8 @@ from crewlet_tui.console.main import answers
 from crewlet_tui.console.scene import Need
 from crewlet_tui.console.wired import console_of
 from crewlet_tui.literal import literal
-from crewlet_tui.wording import GLYPHS, counted, one_line
+from crewlet_tui.wording import GLYPHS, counted, one_line, standing
+from engine.runs import evidence
 from store.records import Approval
 
 _ASKS = {
@@ -208,9 +209,14 @@ class NeedsPane(Widget, can_focus=True):
         else:
             key, step = "d", "shows its diff"
         taken = run.status == "done" and run.base != run.head == run.applied
-        applied = "is applied" if taken else f"is {run.status}"
-        said = badge(run.status, f"Run #{run.id} {'failed' if run.status == 'failed' else applied}.")
-        why = _wrapped(one_line(run.error), "", width)[:3] if run.status == "failed" else []
+        state = "done" if taken else standing(run)
+        words = "is applied" if taken else "failed" if state == "failed" else f"is {state}"
+        said = badge(state, f"Run #{run.id} {words}.")
+        if state == "failed":
+            why = _wrapped(one_line(run.error), "", width)[:3]
+        else:
+            against = (evidence.warning(run) or run.objection) if key == "d" else ""
+            why = _wrapped(one_line(against), "$state-needs", width)[:3]
         return [
             Content.assemble(said, " ", key_hint(key, f"{step}.")).truncate(width, ellipsis=True),
             *why,

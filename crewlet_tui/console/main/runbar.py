@@ -50,6 +50,10 @@ class RunBar(Widget):
             words = [badge("paused", "pausing")]
         elif run.status != "running":
             words = [badge(standing(run))]
+        elif any(
+            scene.doing[t.id].until for t in scene.running if t.run_id == run.id and t.id in scene.doing
+        ):
+            words = [badge("paused", "waiting to retry")]
         elif check := next((check for check in scene.checks.values() if check.run_id == run.id), None):
             words = [badge("running", "setting up" if check.purpose == "setup" else "verifying")]
         if run.head != run.base and (run.status == "done" or (run.verification == "failed" and not words)):

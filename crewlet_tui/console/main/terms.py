@@ -21,7 +21,8 @@ from engine.runs.drafting import Preview
 from engine.runs.options import Options
 from store.money import dollars, nanos
 
-ROWS = ("Pipeline", "Cast", "Attempts", "Budget", "Verify", "Shared paths", "Network", "Stop for me")
+ROWS = ("Pipeline", "Cast", "Attempts", "Model", "Budget", "Verify", "Shared paths", "Network", "Stop for me")
+_ATTEMPTS = {0: "one; more only if a cheap or free model misses", 1: ""}
 _LABEL = 15
 
 
@@ -74,7 +75,9 @@ class Terms(Widget, can_focus=True):
         if row == "Cast":
             return await self._pick_builders()
         if row == "Attempts":
-            return {"attempts": _after([0, 2, 3, 4], own.attempts, by)}
+            return {"attempts": _after([0, 2, 3, 4, 1], own.attempts, by)}
+        if row == "Model":
+            return {"model": _after(["", *app.org.file.providers.llm], own.model, by)}
         if row == "Network":
             return {"network": not (shown.network if own.network is None else own.network)}
         if row == "Stop for me":
@@ -143,9 +146,12 @@ class Terms(Widget, can_focus=True):
             _noted(chosen.pipeline or "", about or ""),
             Content.styled(" › ", "$muted").join(cast),
             _noted(
-                str(chosen.attempts or 1),
-                "side by side; the evidence picks one" if chosen.attempts > 1 else "",
+                str(chosen.attempts or "auto"),
+                _ATTEMPTS.get(chosen.attempts, "side by side; the evidence picks one"),
             ),
+            _noted(chosen.model, f"{provider.model}, for every seat")
+            if (provider := org.file.providers.llm.get(chosen.model))
+            else _noted("auto", "as the org file routes each turn"),
             _noted(dollars(nanos(chosen.budget or 0)), asks),
             _noted(chosen.verify or "none", "" if chosen.verify else "the crew may choose one"),
             _noted(", ".join(chosen.share or ()) or "none", ""),

@@ -1,28 +1,24 @@
 """How a tool call is drawn: one telling line, and under it the arguments, the diff and the result."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from crewlet_tui.console.text.lines import Line, Span, clean, hang, indent, plain, shorten, spread, wrap
 from crewlet_tui.console.text.markdown import markdown
 from crewlet_tui.console.transcript.block import PART, arrow
+from crewlet_tui.tool_calls import DECISIVE, summary, understood
 from crewlet_tui.wording import arguments_of, counted, duration, flat, headline, sign
-from engine.tools import files, shell
 from store.records import UNANSWERED, Json, ToolCall
 
 NARROW = 56  # below this width, a quick call's time gives way to its arguments
 PREVIEW = 8  # lines of a folded edit
-_TELLING = ("command", "pattern", "path", "url", "question", "query", "target", "brief", "title", "name")
-_DECISIVE = ("outcome", "decision", "verdict")
 _PROSE = ("summary", "artifact", "notes", "result")  # they need no label
-_WORDS = {"self_iterate": "send back", "no_action": "no action"}
 _TODO = {"completed": ("✓ ", "done"), "in_progress": ("● ", "working")}
-_PARAMETERS = {tool.name: tool.parameters for tool in files.TOOLS} | {"run_shell": shell.Command}
 _DIFF = {"+": "done", "-": "error", "@": "muted", "\\": "muted"}
 
 
 def is_submission(call: ToolCall) -> bool:
+    """Only stored turns of version 0.1 have `submit_verdict`."""
     return call.name in ("submit_work", "submit_review", "submit_verdict", "submit_result")
 
 
@@ -58,43 +54,6 @@ def draw_call(width: int, call: ToolCall, open: bool, glyph: Span, state: Span) 
     return indent([head, *indent(body, "    ")], "   ")
 
 
-def _understood(name: str, arguments: Json) -> Json:
-    """The arguments as the tool read them, however the model spelt them."""
-    if isinstance(parameters := _PARAMETERS.get(name), type):
-        with suppress(ValueError):
-            return parameters.model_validate(arguments).model_dump(exclude_unset=True)
-    return arguments
-
-
-def summary(name: str, arguments: Json) -> str:
-    arguments = _understood(name, arguments)
-    match name, arguments:
-        case "run_shell", {"command": str(command), "workdir": str(folder)} if folder not in ("", "."):
-            return headline(f"{folder}$ {command}") + (" …" if "\n" in command.strip() else "")
-        case "read_file", {"path": path, "end_line": int(last)} if last > 0:
-            return headline(f"{path}:{arguments.get('start_line') or 1}–{last}")
-        case "read_file", {"path": path, "start_line": int(first)}:
-            return headline(f"{path}:{first}–")
-        case "grep" | "glob", {"pattern": pattern} if place := arguments.get("path") or arguments.get("glob"):
-            return headline(f"{pattern} in {place}")
-        case "list_dir", _:
-            return headline(str(arguments.get("path") or "."))
-        case "a2a_ask", {"target": target, "brief": brief}:
-            return headline(f"@{target}: {brief}")
-        case "delegate", {"tasks": list(tasks)}:
-            return counted(len(tasks), "worker")
-        case "todo_write", {"todos": list(todos)}:
-            done = sum(isinstance(todo, dict) and todo.get("status") == "completed" for todo in todos)
-            return f"{done} of {len(todos)} done"
-    for key in (*_DECISIVE, *_TELLING):
-        if isinstance(value := arguments.get(key), str) and value.strip():
-            more = " …" * ("\n" in value.strip())
-            return (
-                _WORDS.get(value, value) if key in _DECISIVE and value in _WORDS else headline(value) + more
-            )
-    return headline(" ".join(f"{key}={headline(flat(value), 60)}" for key, value in arguments.items()))
-
-
 def _hunks(diff: str) -> list[str]:
     lines = diff.removesuffix("\n").split("\n")
     return lines[2:] if diff.startswith("--- ") else lines
@@ -114,7 +73,7 @@ def _preview(call: ToolCall, arguments: Json, width: int) -> list[Line]:
         changed = [line for line in _hunks(call.diff) if line[:1] in ("+", "-")]
         rest = [[(f"… {counted(len(changed) - PREVIEW, 'more line')}", "muted")]] * (len(changed) > PREVIEW)
         return [*(shorten(_diff_line(line[:500]), width) for line in changed[:PREVIEW]), *rest]
-    todos = _understood(call.name, arguments).get("todos") if call.name == "todo_write" else None
+    todos = understood(call.name, arguments).get("todos") if call.name == "todo_write" else None
     return [
         shorten(
             [_TODO.get(str(todo.get("status")), ("○ ", "muted")), (headline(str(todo.get("content"))), "")],
@@ -156,7 +115,7 @@ def _submission(arguments: Json, width: int) -> list[Line]:
     for key, value in arguments.items():
         if key in _PROSE and isinstance(value, str) and value.strip():
             lines += [[]] * bool(lines) + markdown(value, width)
-        elif key not in _DECISIVE and value not in ("", [], None):
+        elif key not in DECISIVE and value not in ("", [], None):
             lines += _field(key.replace("_", " "), value, width)
     return lines
 

@@ -15,7 +15,7 @@ from crewlet_tui.console.text.lines import (
 from crewlet_tui.console.text.markdown import markdown
 from crewlet_tui.console.transcript.block import arrow
 from crewlet_tui.console.transcript.calls import NARROW
-from crewlet_tui.wording import counted, duration, headline, sign
+from crewlet_tui.wording import counted, decided, duration, headline, result, sign
 from store.money import dollars
 from store.records import Note, Phase, Round, Turn
 
@@ -51,6 +51,12 @@ def draw_folded(width: int, margin: str, label: Span, gist: str, text: str, open
 
 def draw_route(width: int, model: str, reason: str) -> list[Line]:
     return labelled(("  Route  ", "bold"), f"{model} · {reason}", width, "muted")
+
+
+def draw_continuation(width: int, turn_id: str) -> list[Line]:
+    return labelled(
+        ("  ↳  ", "primary"), f"Continues the seat's conversation of turn {turn_id}", width, "muted"
+    )
 
 
 def draw_phase(width: int, name: str, detail: str) -> list[Line]:
@@ -133,9 +139,9 @@ def closing_remarks(phase: Phase) -> list[tuple[Span, str, str]]:
 
 def draw_ending(width: int, turn: Turn, rounds: int) -> list[Line]:
     glyph, tone = sign(turn.status)
-    why = turn.error_kind or turn.parked_for or turn.outcome.replace("_", " ") * (turn.status == "done")
+    why = turn.error_kind or turn.parked_for or (result(turn) if turn.status == "done" else "")
     why = why or "waiting for its seat" * (turn.status == "queued")
-    if turn.status == "done" and turn.outcome in ("blocked", "incomplete"):
+    if turn.status == "done" and why in ("blocked", "incomplete", decided("revise")):
         glyph, tone = "!", "needs"
     facts = [counted(rounds, "round"), duration(turn.worked_seconds)] if turn.ended_at else []
     head = [

@@ -12,7 +12,7 @@ from crewlet_tui.console.transcript import calls, entries
 from crewlet_tui.console.transcript.block import Block, Folds, further_parts
 from crewlet_tui.console.transcript.live import Stream
 from crewlet_tui.console.transcript.transcript import Transcript
-from crewlet_tui.wording import counted, duration, sign
+from crewlet_tui.wording import counted, duration, joined, sign
 from store.records import UNANSWERED, Message, Phase, ToolCall
 
 EARLIER, LATER = "earlier", "later"  # what the keys of the window's two edges begin with
@@ -49,6 +49,9 @@ class Outline:
                 continue
             if lowest == 1:
                 yield self._heading(phase)
+            if lowest == 1 and phase.continues:
+                earlier = (phase.continues.partition(".")[0],)
+                yield Block(f"{phase.id} continues", entries.draw_continuation, earlier, stop=False)
             yield from self._rounds(phase, lowest, highest)
             if highest > record.counts[phase.id]:
                 yield from self._closing(phase)
@@ -78,7 +81,8 @@ class Outline:
     def _heading(self, phase: Phase) -> Block:
         name = phase.kind + f", iteration {phase.iteration}" * (phase.iteration > 1)
         first = self.record.rounds.get((phase.id, 1))
-        return Block(phase.id, entries.draw_phase, (name, first.model if first else ""), stop=False)
+        detail = joined(first and first.model, phase.text_protocol and "text protocol")
+        return Block(phase.id, entries.draw_phase, (name, detail), stop=False)
 
     def _closing(self, phase: Phase) -> Iterator[Block]:
         remarks = entries.closing_remarks(phase)
