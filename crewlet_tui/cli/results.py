@@ -45,7 +45,8 @@ async def diff(out: Output, place: Place, ref: str, attempt: int | None) -> None
         notes = [evidence.warning(run)]
         if attempt is not None:
             run = candidates.as_attempt(run, attempt)
-            heading = f"Attempt {attempt} of {len(run.candidates)}: {candidates.describe(run.candidates[attempt - 1])}."
+            facts = candidates.describe(run.candidates[attempt - 1])
+            heading = f"Attempt {attempt} of {len(run.candidates)}: {facts}."
             notes = [heading, evidence.warning(run), *evidence.findings(run)]
         for note in filter(None, () if out.json else notes):
             out.warn(note)  # standard output is the patch
@@ -63,7 +64,9 @@ async def apply(out: Output, place: Place, ref: str, branch: str | None) -> None
     async with _opened(place, ref) as (results, run):
         await _recover(place, run)
         for doubt in doubts(run) if run.head != run.base else ():
-            out.warn(doubt) if out.json else out.say(doubt, "yellow")
+            if out.json:
+                out.warn(doubt)
+            out.say(doubt, "yellow")
         if branch is None:
             _say_changed(out, run, "Applied", await results.apply(run))
         else:

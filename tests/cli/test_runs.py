@@ -44,7 +44,7 @@ def test_a_fix_arrives_in_a_real_repository_and_costs_what_the_vendor_billed(she
     assert sum(e["cost_usd"] for e in events if e["type"] == "round") == pytest.approx(bill)
     shown = shell.json("show", "last")
     assert events[-1] == {"type": "result", **shown, "refusal": None, "exit_status": 0}
-    wanted = {"id": "1", "status": "done", "brief": "Fix add.", "pipeline": "code-change", "error": None}
+    wanted = {"id": "1", "status": "done", "brief": "Fix add.", "pipeline": "change", "error": None}
     assert (wanted | {"verification": "verified", "applied": True}).items() <= shown.items()
     assert (shown["budget"]["limit_usd"], shown["budget"]["spent_usd"]) == (2.5, bill)
     build = next(stage for stage in shown["stages"] if stage["kind"] == "build")
@@ -85,7 +85,7 @@ def test_a_piped_diff_is_an_exact_patch_and_an_apply_never_overwrites(shell, wor
 
 
 def test_a_failed_run_exits_1_applies_nothing_and_resumes(shell, world):
-    world.vendor.play(say(fix()), say("Half a", stop="max_tokens"))
+    world.vendor.script = lambda seen: say(fix()) if seen.round == 1 else say("Half a", stop="max_tokens")
     assert "crewlet-tui resume" in shell("run", "Fix add.", *BARE, "--apply", status=1).stdout
     shown = shell.json("show", "last")
     assert shown["status"] == "failed" and shown["error"] and shown["stages"][0]["turns"][0]["error_kind"]
@@ -192,8 +192,11 @@ def test_send_prints_the_reply_and_exits_by_how_it_went(shell, world):
     assert len(world.vendor.requests) == paid
 
     world.vendor.script = lambda seen: http_error(400, message="No such thing.")
-    [failed] = shell.json("send", "ben", "Still there?", status=1)["replies"]
-    assert "No such thing." in failed["error"]
+    assert "keeps its mail. default/test-model: HTTP 400" in shell("send", "ben", "Hello?", status=3).stdout
+
+    world.vendor.script = lambda seen: say("Half a", stop="max_tokens")
+    [failed] = shell.json("send", "ben", "Still there?", "--thread", "new", status=1)["replies"]
+    assert failed["error_kind"] == "max_tokens"
 
 
 @pytest.mark.parametrize("failing", ["INSERT ON rounds", "UPDATE ON runs WHEN new.status != 'running'"])

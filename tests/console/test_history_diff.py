@@ -109,7 +109,7 @@ async def test_a_note_revises_the_run_and_its_diff_grows_while_on_view(world, ca
         assert "The run is still going. Wait for it, or pause it." in notices(app)
         gate.set()
         await sees(app, "2 files", "return a + b", "x = 1")
-    assert "zebra" in world.vendor.requests[-1].task
+    assert "zebra" in world.vendor.requests[-1].latest_task
 
 
 async def test_work_that_changed_behind_the_confirmation_is_not_applied(world, calc):

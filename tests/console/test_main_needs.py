@@ -117,6 +117,8 @@ async def test_a_message_is_dismissed_or_replied_to_once(world):
         await sees(app, "Nothing. Approvals")
         await app.crew.office.idle()
         assert [mail.status for mail in await mails(app.crew) if mail.text == "Please do"] == ["done"]
+        assert sum("Please do" in turn.task for turn in await app.crew.store.find(Turn)) == 1
+        assert sum("Please do" in seen.latest_task for seen in world.vendor.requests) == 1
 
 
 async def test_the_bell_rings_only_while_the_terminal_is_not_focused(world, monkeypatch):

@@ -43,10 +43,10 @@ async def test_the_terms_of_a_brief_can_be_changed_and_are_remembered(world):
     world.vendor.script = agreeable
     async with console(world) as (app, pilot):
         type_ahead(app, "b", *"Fix @cal")
-        await sees(app, "▸ @calc.py", "code-change  chosen from the brief", "intake\u00a0ben")
+        await sees(app, "▸ @calc.py", " change  chosen from the brief", "build\u00a0ben › review")
         await pilot.press("tab", "tab", "left", "left")
         await sees(app, "solo  One builder")
-        await pilot.press("down", "down", "enter", *"no", "enter")
+        await pilot.press(*"jjjj", "enter", *"no", "enter")
         await sees(app, "'no' is not an amount")
         await pilot.press("ctrl+u", "2", "enter", "down", "enter")
         app.post_message(events.Paste(VERIFY))

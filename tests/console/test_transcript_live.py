@@ -99,7 +99,7 @@ async def test_workers_sit_under_the_round_that_made_them(world, gate):
 
 
 async def test_correctives_the_judge_and_the_reviewer_are_all_told(world):
-    stages = {"checked": {"stages": [{"kind": "build"}]}}
+    stages = {"checked": {"stages": [{"kind": "build", "review": True}]}}
     world.org(pipelines=stages, turn_engine={"max_tool_rounds": 2})
     world.vendor.script = replies(
         say("I am done."),
@@ -107,7 +107,7 @@ async def test_correctives_the_judge_and_the_reviewer_are_all_told(world):
         say("EXTEND 2: it is nearly there."),
         say(submit()),
         say(call("submit_review", decision="self_iterate", notes="Add a docstring.")),
-        say("Half a", stop="max_tokens"),
+        *[say("Half a", stop="max_tokens")] * 5,
     )
     async with running(world, "checked") as (app, _):
         screen = await sees(app, "▸ Corrective", "judge  EXTEND 2", "▸ More rounds", "Failed · max_tokens")
