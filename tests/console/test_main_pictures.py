@@ -1,5 +1,6 @@
 """Snapshots of the main screen. UPDATE_SNAPSHOTS=1 renews the text ones, and --snapshot-update the rest."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -49,10 +50,13 @@ async def test_the_first_screen_with_no_key_offers_the_demo(sample):
 
 async def test_a_request_and_a_brief_over_a_finished_run(world, monkeypatch):
     at_home(world, monkeypatch)
-    world.vendor.script = agreeable
+    # A prompt's size changes with its wording, so only the replies cost anything.
+    price = {"input": 0, "output": 30, "cache_read": 0, "cache_write": 0}
+    world.org(providers={"llm": {"default": world.vendor.provider(price=price)}})
+    world.vendor.script = lambda seen: replace(agreeable(seen), output_tokens=10_000)
     await world.run(verify=VERIFY)
-    async with await Store.open(world.state) as store:  # what a prompt costs changes with its wording
-        await store.execute("UPDATE charges SET cost = 9e8, input_tokens = 100, cache_read_tokens = 87")
+    async with await Store.open(world.state) as store:
+        await store.execute("UPDATE charges SET input_tokens = 100, cache_read_tokens = 87")
     async with console(world, (80, 24)) as (app, pilot):
         ask = Ask("network", "pip install tomli", "It needs the network.", "pip install")
         await app.crew.store.save(await app.crew.needs.draft("pip", ask, seat="ben"))
