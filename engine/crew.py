@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 
@@ -38,7 +38,7 @@ from engine.turn.steer import Notes
 from engine.turn.turns import Turns
 from engine.workspace.sandbox import Sandbox
 from engine.workspace.secrets import learn_secrets
-from engine.workspace.workspace import Workspace
+from engine.workspace.workspace import OFFICE_CLONES, Workspace
 from store.database import Store
 from store.ledger import Ledger
 from store.office import Mail
@@ -240,3 +240,6 @@ class Crew:
         await self.office.close(QUIT_GRACE_SECONDS)
         await self.runs.stop(QUIT_GRACE_SECONDS)
         await asyncio.gather(self._mcp.close(), self._door.close(), asyncio.to_thread(tracing.stop))
+        with suppress(OSError):  # on a full disk they wait for the next exit
+            await self.workspace.discard(OFFICE_CLONES)
+        await self.workspace.sweep()

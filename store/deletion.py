@@ -104,8 +104,8 @@ async def named_commits(store: Store) -> set[str]:
 async def awaited_runs(store: Store) -> set[str]:
     """Runs whose result a seat has yet to read. It would pay for another if it found none."""
     rows = await store.rows(
-        "SELECT id FROM runs WHERE origin IN (SELECT id FROM tool_calls WHERE status IN ('pending', 'running')"
-        f" AND turn_id IN (SELECT id FROM turns WHERE {IS_OPEN}))"
+        "SELECT id FROM runs WHERE origin IN (SELECT id FROM tool_calls"
+        f" WHERE status IN ('pending', 'running') AND turn_id IN (SELECT id FROM turns WHERE {IS_OPEN}))"
     )
     return {id for (id,) in rows}
 

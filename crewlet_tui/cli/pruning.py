@@ -15,6 +15,7 @@ _RELEASES: dict[Hold, str] = {
     "awaited": "",
     "paused": " --force deletes these too.",
     "unapplied": " --force deletes these too.",
+    "ignored": " --force deletes these too.",
     "applied": " --applied deletes these too.",
 }
 
@@ -45,7 +46,7 @@ async def prune(
     async with place.store() as store, Pruner.open(store, workspace) as pruner:
         before = time.time() - older_than * _DAY
         old = [run for run in await store.find(Run) if max(run.created_at, run.ended_at) <= before]
-        waived = {"paused", "unapplied", "applied"} if force else {"applied"} if applied else set()
+        waived = set(HOLDS) - {"awaited"} if force else {"applied"} if applied else set()
         kept = {id: hold for id, hold in (await pruner.holds(old)).items() if hold not in waived}
         runs = [run for run in old if run.id not in kept]
         freed = 0 if dry_run else await pruner.delete(runs)

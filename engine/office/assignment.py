@@ -21,7 +21,7 @@ from engine.turn.assignment import Assignment, workspace_guide
 from engine.turn.prompt import Section, fill
 from engine.turn.submissions import Work
 from engine.workspace.clone import Clone
-from engine.workspace.workspace import Workspace
+from engine.workspace.workspace import OFFICE_CLONES, Workspace
 from store.office import Item, Mail
 from store.records import Turn
 from store.table import Record
@@ -91,7 +91,7 @@ class OfficeTurn(Assignment):
     async def clone(self) -> Clone:
         async with self._lock:
             if self._clone is None:
-                name = f"office/{self.turn.seat}"
+                name = f"{OFFICE_CLONES}/{self.turn.seat}"
                 self._clone = await self.workspace.clone(name, await self._commit(), keep=True)
             return self._clone
 

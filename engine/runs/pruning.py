@@ -12,16 +12,17 @@ from engine.core import lock
 from engine.core.errors import Refused
 from engine.runs.results import Results
 from engine.workspace import garbage
-from engine.workspace.workspace import Workspace
+from engine.workspace.workspace import OFFICE_CLONES, Workspace
 from store import deletion
 from store.database import Store
 from store.records import Run
 
-Hold = Literal["awaited", "paused", "unapplied", "applied"]
+Hold = Literal["awaited", "paused", "unapplied", "ignored", "applied"]
 HOLDS: dict[Hold, str] = {
     "awaited": "a seat has yet to read its result",
     "paused": "it is paused, and could be resumed",
     "unapplied": "it has changes that are not applied",
+    "ignored": "it left files that git ignores, which are in no diff",
     "applied": "its apply could still be undone",
 }
 
@@ -52,6 +53,7 @@ class Pruner:
         """What would be lost with each run that is more than history."""
         awaited = await deletion.awaited_runs(self.store)
         unmerged = await deletion.runs_with_unmerged_work(self.store)
+        ignored = await asyncio.to_thread(self.workspace.runs_with_ignored)
         found: dict[str, Hold] = {}
         for run in runs:
             receipt = self.workspace.applies.receipts.get(run.id)
@@ -62,6 +64,8 @@ class Pruner:
                 found[run.id] = "paused"
             elif run.id in unmerged or not (on_branch or run.head in (run.base, run.applied)):
                 found[run.id] = "unapplied"
+            elif run.id in ignored:
+                found[run.id] = "ignored"
             elif run.applied or (receipt and receipt.writes):
                 found[run.id] = "applied"
         return found
@@ -76,11 +80,13 @@ class Pruner:
             left = {run.id for run in await self.store.find(Run)}
             for id in set(filter(str.isdigit, workspace.cloned())) - left:
                 await workspace.discard(id)
+            await workspace.discard(OFFICE_CLONES)
             await workspace.sweep()
+            await workspace.delete_ignored(but_for=left)
             commits = await deletion.named_commits(self.store)
             for receipt in receipts.all():
                 if receipt.run in left:
-                    commits.update(*receipt.writes)
+                    commits.update(filter(None, (receipt.commit, receipt.aim)), *receipt.writes)
                 else:
                     receipts.delete(receipt.run)
             await garbage.collect(repository, commits)
@@ -89,9 +95,10 @@ class Pruner:
 
 
 def _size(folder: Path) -> int:
-    total = 0
+    sizes = {}  # by inode, as clones share packs through hard links
     for parent, _, names in os.walk(folder):
         for name in names:
             with suppress(OSError):
-                total += os.lstat(f"{parent}/{name}").st_blocks * 512
-    return total
+                about = os.lstat(f"{parent}/{name}")
+                sizes[about.st_ino] = about.st_blocks * 512
+    return sum(sizes.values())

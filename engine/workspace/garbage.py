@@ -16,7 +16,9 @@ async def collect(repository: Repository, commits: Collection[str]) -> None:
 
     def unlist() -> None:
         # The index spares the next snapshot some reading, and would name objects that are gone.
-        for leftover in (path / "snapshot.index", path / "contents", *path.glob("tmp-*")):
+        remove(path / "snapshot.index")
+        # A clone has hard links of its own to the packs that it needs.
+        for leftover in (path / "snapshot-packs", path / "contents", *path.glob("tmp-*")):
             remove(leftover)
         for ref in (path / "refs/kept").iterdir():
             if ref.name.startswith(".") or ref.read_text().strip() not in needed:
@@ -24,7 +26,7 @@ async def collect(repository: Repository, commits: Collection[str]) -> None:
 
     await to_the_end(unlist)
     await git.run("prune", "--expire=now", seconds=_SECONDS)  # first, as it needs no free space
-    if any((path / "refs/kept").iterdir()):
+    if await git.line("for-each-ref", "--count=1"):
         await git.run("repack", "-adlnq", "--window=0", "--no-write-bitmap-index", seconds=_SECONDS)
     else:  # git would have nothing to pack, and keep the old packs
         await to_the_end(remove, path / "objects/pack")

@@ -29,7 +29,8 @@ async def keep(clone: Clone, folder: Path, note: Path) -> str:
 def _keep(root: Path, ignored: set[str], folder: Path, note: Path) -> str:
     earlier = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
     kept = {os.path.relpath(path, folder): os.path.getsize(path) for path in earlier}
-    sizes = {path: size for path, size in survey(root, ignored).files.items() if not (root / path).is_symlink()}
+    found = survey(root, ignored).files
+    sizes = {path: size for path, size in found.items() if not (root / path).is_symlink()}
     if not (kept or sizes):
         return ""
     lost, used = set(sizes), sum(kept.values())

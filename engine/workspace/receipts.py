@@ -53,7 +53,7 @@ class Interruption(NamedTuple):
         what = f"An {self.command} of run {self.run}" if self.run else f"An {self.command}"
         state = {
             "unfinished": "so your files may hold only part of it",
-            "rolled back": "and what it had written is out of your files again",
+            "rolled back": "and has been rolled back",
             "complete": "but is complete now",
         }[self.outcome]
         saved = f" Another version of yours is kept in {', '.join(self.saved)}." if self.saved else ""

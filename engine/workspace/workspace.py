@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +23,7 @@ from engine.workspace.repository import Change, Entry, Repository, checked
 __all__ = ["Change", "Clone", "Merge", "Workspace"]
 
 READ_LIMIT = 1_000_000
+OFFICE_CLONES = "office"  # begins the names of the clones that seats read outside runs
 _EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
@@ -119,6 +120,20 @@ class Workspace:
     def ignored_notes(self, run: str) -> list[str]:
         """What `keep_ignored` last said of each of a run's clones."""
         return [note.read_bytes().decode() for note in sorted((self._ignored / quote(run)).glob("*+note"))]
+
+    def runs_with_ignored(self) -> set[str]:
+        """The runs for which `keep_ignored` has kept a file that is still there."""
+        return {
+            unquote(seat.parent.name)
+            for seat in self._ignored.glob("*/*/")
+            if any(files for _, _, files in os.walk(seat))
+        }
+
+    async def delete_ignored(self, but_for: Collection[str]) -> None:
+        """Of every run that is not one of these."""
+        for folder in list(self._ignored.glob("*/")):
+            if folder.name.isdigit() and folder.name not in but_for:
+                await to_the_end(remove, folder)
 
     def cloned(self) -> list[str]:
         """The first part of the name of every clone."""

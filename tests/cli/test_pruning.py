@@ -1,5 +1,6 @@
 """`delete` and `prune`."""
 
+import asyncio
 import random
 import sqlite3
 from contextlib import closing
@@ -8,12 +9,14 @@ import pytest
 
 from store import deletion
 from store.database import FILE_NAME, Store
-from store.records import Round, Run, Turn
+from store.records import Check, Round, Run, Turn
 from store.search import search
-from tests.runs.rig import BUILD, QUESTION, REFUSAL, finish, play, says, staff, start, writes
-from tests.support.folders import git
+from tests.runs.rig import BUILD, QUESTION, REFUSAL, finish, in_turn, play, says, staff, start, writes
+from tests.support.folders import git, home, write
 from tests.support.vendor import call, say
-from tests.support.world import BROKEN, FIXED
+from tests.support.world import BROKEN, FIXED, VERIFY, agreeable, submit, until
+
+__all__ = ["home"]
 
 
 def run(shell, *more, status=0):
@@ -24,11 +27,15 @@ def listed(shell):
     return [one["id"] for one in shell.json("runs")]
 
 
+def spent_today(shell):
+    return [limit for limit in shell.json("budgets")["limits"] if limit["name"] == "day"]
+
+
 def size(path):
     return sum(file.stat().st_size for file in (path, *path.rglob("*")) if file.is_file())
 
 
-def test_a_deleted_run_leaves_only_its_spend_and_its_id(shell, world, tmp_path):
+def test_a_deleted_run_leaves_only_its_spend_and_its_id(shell, world, tmp_path, home):
     staff(world, "plan", BUILD)
     play(world)
     run(shell, "--apply")
@@ -36,14 +43,14 @@ def test_a_deleted_run_leaves_only_its_spend_and_its_id(shell, world, tmp_path):
     (tmp_path / "notes").write_text("zebra notes")
     play(world, plan=says("A zebra plan."), build=writes({"noise": noise}))
     run(shell, "--attach", tmp_path / "notes")
-    spent, places = shell.json("budgets"), (world.state / FILE_NAME, world.state / "work.git")
+    spent, places = spent_today(shell), (world.state / FILE_NAME, world.state / "work.git")
     before = list(map(size, places))
     assert "not applied" in shell("delete", "2", status=1).stderr and shell.json("search", "zebra")
     assert shell.json("delete", "2", "--force")["freed_bytes"] > 0
     assert all(size(place) < was - 50_000 for place, was in zip(places, before, strict=True))
     assert b"zebra" not in places[0].read_bytes()
     assert "zebra" not in git(places[1], "cat-file", "--batch-all-objects", "--batch")
-    assert (listed(shell), shell.json("search", "zebra"), shell.json("budgets")) == (["1"], [], spent)
+    assert (listed(shell), shell.json("search", "zebra"), spent_today(shell)) == (["1"], [], spent)
     assert "undone" in shell("delete", "1", status=1).stderr
     shell("undo", "1")
     assert (world.workspace / "calc.py").read_text() == BROKEN
@@ -51,6 +58,46 @@ def test_a_deleted_run_leaves_only_its_spend_and_its_id(shell, world, tmp_path):
     assert not git(places[1], "cat-file", "--batch-all-objects", "--batch-check")
     play(world)
     assert run(shell)["id"] == "3"
+
+
+def test_ignored_files_hold_a_run_and_go_with_it(shell, world):
+    staff(world)
+    write(world.workspace, {".gitignore": "*.csv\n"})
+    play(world, build=writes({"calc.py": FIXED, "results.csv": "zebra"}))
+    run(shell, "--apply")
+    assert shell.json("prune", "--older-than", 0, "--applied")["kept"] == {"1": "ignored"}
+    assert (world.state / "ignored/1/ben/results.csv").exists()
+    shell("prune", "--older-than", 0, "--force")
+    left = [path for path in world.state.rglob("*") if path.is_file()]
+    assert not [path for path in left if b"zebra" in path.read_bytes() or path.suffix == ".pack"]
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_run_that_stays_keeps_every_commit_that_it_names(shell, world, home, packed):
+    staff(world)
+    write(world.workspace, {"check.sh": VERIFY})
+    drafts = (writes({"calc.py": f"{FIXED}# {n}\n", "check.sh": f"{VERIFY} # {n}"}) for n in range(3))
+    play(world, build=in_turn(*drafts))
+    run(shell, "--attempts", 2, "--verify", "sh check.sh")
+    run(shell)
+    if packed:
+        git(world.state / "work.git", "gc", "-q")
+    diffs = [shell("diff", "1", "--attempt", n).stdout for n in (1, 2)]
+    shell("delete", "2", "--force")
+    assert [shell("diff", "1", "--attempt", n).stdout for n in (1, 2)] == diffs and diffs[0] != diffs[1]
+    commits = {check.commit for check in asyncio.run(world.find(Check))}
+    assert len(commits) > 3  # the snapshot, each attempt, and those that mix old and new files
+    git(world.state / "work.git", "rev-list", "--objects", *commits)
+
+
+async def test_the_clones_that_seats_read_go_when_the_engine_does(world):
+    world.vendor.play(say(call("read_file", path="calc.py")), say(submit()))
+    async with world.crew() as crew:
+        await crew.send("ben", "What is in calc.py?")
+        await until(lambda: len(world.vendor.requests) > 1)
+        assert [*world.state.glob("clones/*/ben/work/calc.py")]
+        world.vendor.script = agreeable
+    assert not [*world.state.glob("clones/*"), *world.state.glob("discarded/*")]
 
 
 def test_a_fork_keeps_what_it_shares_with_a_deleted_run(shell, world, tmp_path):
