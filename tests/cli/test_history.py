@@ -7,7 +7,7 @@ import pytest
 
 from engine.workspace.syscalls import created_at
 from tests.cli.shell import invoke
-from tests.support.folders import picture
+from tests.support.folders import picture, write
 from tests.support.world import BROKEN, agreeable
 
 
@@ -20,7 +20,7 @@ def project(request, world, tmp_path, monkeypatch):
     monkeypatch.setattr("platformdirs.user_data_path", lambda name: tmp_path / "data" / name)
     world.vendor.script = agreeable
     shutil.copy(world.org_file, world.workspace)
-    (world.workspace / "src").mkdir()
+    write(world.workspace, {"src/main.py": "import calc\n"})
     monkeypatch.chdir(world.workspace)
     assert invoke("run", "org.yaml", "Fix add.", "--pipeline", "bare", "--apply").exit_code == 0
     if request.param == "version 0.1":

@@ -1,5 +1,7 @@
 """Random orgs, limits, faults, notes, pauses and deaths, with the promises checked after each life.
 
+The operator goes on editing and committing meanwhile, and at the end applies the result and undoes it.
+
 A death is a store that takes no more writes from some commit on: like a killed process, the engine then
 leaves nothing behind but what it had committed. CREWLET_SIMULATIONS sets how many are run.
 """
@@ -23,8 +25,12 @@ from store.database import Store
 from store.errors import StoreError
 from store.money import nanos
 from store.records import Charge, Note, Round, Run, Turn
+from tests.runs.rig import who
+from tests.support.folders import git, home, picture, repository
 from tests.support.vendor import WIRES, broken, call, http_error, say
 from tests.support.world import submit
+
+__all__ = ["home"]
 
 STAGES = [
     {"kind": "plan"},
@@ -33,6 +39,9 @@ STAGES = [
     {"kind": "review", "mode": "review-loop", "roles": ["builder"]},
 ]
 UNLUCKY_LIVES = 6
+# The org's own pipeline or the default one, each with and without --attempts.
+RUNS = [{"pipeline": "job"}, {}, {"pipeline": "job"}, {"attempts": 2}, {"pipeline": "job", "attempts": 3}, {}]
+VERIFY = "ls file-*"
 
 
 class Simulation:
@@ -43,6 +52,9 @@ class Simulation:
         self.unlucky = True
         self.writes_left = None
         self.commands = Counter()
+        self.options = RUNS[seed % len(RUNS)]
+        repository(world.workspace, {})
+        self.own_files = picture(world.workspace, with_git=False)
         rng = self.rng
         self.usd = {
             "run": Decimal(rng.choice(["0.2", "0.6", "5"])),
@@ -91,12 +103,14 @@ class Simulation:
         rng, n = self.model_rng, next(self.serial)
         if "submit_review" in seen.tools:
             return [call("submit_review", decision="done")]
-        if "submit_verdict" in seen.tools:
-            return [call("submit_verdict", verdict=rng.choice(["approve", "revise"]))]
         if "submit_result" in seen.tools:
             return [call("submit_result", result="Found.")]
-        if "write_file" not in seen.tools:
+        if "`verdict`" in seen.latest_task:
+            return [submit(verdict=rng.choice(["approve", "revise"]))]
+        if who(seen)[0] in ("plan", "opening", "rebuttal", "debate"):
             return [submit()]
+        if seen.round == 1 and rng.random() < 0.2 and "needs_crew" in seen.latest_task:
+            return [submit("It needs a design.", outcome="needs_crew")]
         if seen.round == 1 and rng.random() < 0.3:
             return [
                 call(
@@ -130,9 +144,7 @@ class Simulation:
                 if await crew.store.last(Run):
                     run = await crew.resume("last", self.usd["run"])
                 else:
-                    run = await crew.start(
-                        "Do the job.", Options(pipeline="job", verify=rng.choice(["", "true"]))
-                    )
+                    run = await crew.start("Do it.", Options(verify=rng.choice(["", VERIFY]), **self.options))
                 meddling = asyncio.create_task(self.meddle(crew, rng.randint(1, 80), rng.randrange(5)))
                 await crew.runs.wait(run)
                 meddling.cancel()
@@ -149,7 +161,25 @@ class Simulation:
                 [crew.pause, crew.cancel][choice]("last") if choice < 2 else crew.steer("b0", "Mind the gap.")
             )
 
+    def edit(self):
+        with (self.world.workspace / "calc.py").open("a") as file:
+            file.write(f"# {next(self.serial)}\n")
+        if self.rng.random() < 0.5:
+            git(self.world.workspace, "commit", "-qam", "Mine")
+        self.own_files = picture(self.world.workspace, with_git=False)
+
+    async def land(self, run):
+        async with self.world.crew() as crew:
+            paths = {change.path for change in await crew.results.changes(run)}
+            await crew.results.apply(run)
+            applied = picture(self.world.workspace, with_git=False)
+            assert paths and applied.keys() == {*paths, "calc.py"}
+            assert applied["calc.py"] == self.own_files["calc.py"]
+            await crew.results.undo(run)
+        assert picture(self.world.workspace, with_git=False) == self.own_files
+
     async def check(self):
+        assert picture(self.world.workspace, with_git=False) == self.own_files
         charges, vendor = await self.world.find(Charge), self.vendor
         assert vendor.bill <= min(self.usd.values())
         assert vendor.tokens <= self.tokens
@@ -159,7 +189,9 @@ class Simulation:
         assert sum(c.status == "settled" for c in charges) == len(
             await self.world.find(Round, "NOT estimated")
         )
-        assert all(count == 1 for command, count in self.commands.items() if command != "true")
+        assert not [
+            command for command, count in self.commands.items() if count > 1 and VERIFY not in command
+        ]
         assert not vendor.rejected
 
     def raise_limit(self, reason):
@@ -171,7 +203,7 @@ class Simulation:
 
 
 @pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("CREWLET_SIMULATIONS", 12))))
-async def test_the_promises_hold_whatever_happens(world, monkeypatch, seed):
+async def test_the_promises_hold_whatever_happens(world, home, monkeypatch, seed):
     simulation = Simulation(world, seed)
     write, run_command = Store._write, Sandbox.run
 
@@ -194,6 +226,7 @@ async def test_the_promises_hold_whatever_happens(world, monkeypatch, seed):
         simulation.unlucky = life < UNLUCKY_LIVES
         await simulation.live()
         await simulation.check()
+        simulation.edit()
         [run] = await world.find(Run) or [None]
         if run and run.status == "done":
             break
@@ -202,4 +235,5 @@ async def test_the_promises_hold_whatever_happens(world, monkeypatch, seed):
     assert (run.status, run.error) == ("done", "")
     assert {turn.status for turn in await world.find(Turn)} == {"done"}
     assert not await world.find(Note, "status = 'queued'")
-    assert [path.name for path in world.workspace.iterdir()] == ["calc.py"]
+    assert not [*world.state.glob("clones/*"), *world.state.glob("discarded/*")]
+    await simulation.land(run)

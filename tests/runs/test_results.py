@@ -50,7 +50,7 @@ async def test_a_revision_gives_one_cumulative_diff_whatever_was_applied(world, 
     for command in before:
         await getattr(crew.results, command)(first)
     run = await finish(crew, crew.revise("last", "Add a comment."))
-    assert "Add a comment." in heard(world, "revision", "ben").task and run.verification == "verified"
+    assert "Add a comment." in heard(world, "revision", "ben").latest_task and run.verification == "verified"
     assert b"-    return a - b\n+    return a + b  # sum" in await crew.results.diff(run)
     await crew.results.apply(first)  # a copy of the run from before its revision
     assert (calc(world), (await crew.runs.get("1")).head) == (REVISED, run.head)

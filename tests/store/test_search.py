@@ -108,10 +108,13 @@ async def test_the_limit_keeps_the_newest(store):
 
 
 async def test_history_from_before_the_index_is_found_from_another_connection(tmp_path, monkeypatch):
+    records = long(INDEXED).records
     with monkeypatch.context() as older:
         older.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:1])
-        await long(INDEXED).save(tmp_path)
+        async with await Store.open(tmp_path) as store:  # later formats gave the other records more columns
+            await store.save(*(one for one in records if isinstance(one, Round | ToolCall)))
     async with await Store.open(tmp_path) as store:
+        await store.save(*(one for one in records if not isinstance(one, Round | ToolCall)))
         with closing(sqlite3.connect(store.path)) as writer:
             writer.execute("BEGIN IMMEDIATE")
             assert await found(store, "file7.py") == ["t1.e1.7.1"]

@@ -255,15 +255,24 @@ async def test_undo_reverses_what_each_apply_wrote_and_nothing_of_the_operators(
     }
 
 
-@pytest.mark.parametrize("path", ["out/b", "out/b/below", "out", "module/x"])
-async def test_a_tracked_path_outside_the_checkout_is_refused(workspace, root, path):
+@pytest.mark.parametrize(
+    ("work", "named"),
+    [
+        ({"out/b": "new"}, "out/b"),
+        ({"out/b": None}, "out/b"),
+        ({"out/b": None, "out/b/below": "new"}, "out/b"),
+        ({"out/b": None, "out": "new"}, "out, out/b"),
+        ({"module/x": "new"}, "module/x"),
+    ],
+)
+async def test_a_tracked_path_outside_the_checkout_is_refused(workspace, root, work, named):
     repository(root, {"in/a": "1", "out/b": "precious"})
     git(root, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},module")
     git(root, "commit", "-qm", "A submodule that is not fetched")
     git(root, "sparse-checkout", "set", "--sparse-index", "in")
-    base, head = await run_of(workspace, {"in/a": "2", path: "new"})
+    base, head = await run_of(workspace, {"in/a": "2"} | work)
     before = picture(root)
-    with pytest.raises(Refused, match=rf"outside your checkout, at {path}\."):
+    with pytest.raises(Refused, match=rf"outside your checkout, at {named}\."):
         await workspace.apply(base, head)
     assert picture(root) == before
     await workspace.apply(*await run_of(workspace, {"out/fresh": "new"}))
