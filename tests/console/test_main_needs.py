@@ -7,7 +7,7 @@ from engine.core.events import Notice
 from engine.core.needs import Ask
 from engine.runs.options import Options
 from store.money import nanos
-from store.records import Approval, Run
+from store.records import Approval, Run, Turn
 from tests.office.rig import ROLES, answer, mails, seats, steps
 from tests.support.console import console, notices, screen_text, sees, type_ahead
 from tests.support.vendor import call, say
