@@ -223,7 +223,8 @@ class Door:
         output = min(progress.output(speedup), hold.max_output)
         if usage := progress.input:
             return model.cost(replace(usage, output=output)), usage.input + output
-        likely = size.estimate(request) * 5 // 4 + self._meter.hidden(model.key)
+        margin = 1 if model.type == "openai" else 1.25  # Claude's tokens are shorter than GPT's
+        likely = int(size.estimate(request) * margin) + self._meter.hidden(model.key)
         input = min(likely, hold.charge.tokens - hold.max_output)
         return model.worst_cost(input, output, model.unasked if known is None else known), input + output
 

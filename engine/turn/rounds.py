@@ -47,10 +47,13 @@ async def converse(phase: ActivePhase, advisers: Advisers) -> str:
         except Failure as failure:
             if await _starts_again(phase, failure):
                 return "restarted"
-            if failure.kind != "context_exceeded" or not window.can_reopen(phase):
+            if failure.kind == "prompt_cut":
+                await window.narrow(phase)
+            elif failure.kind == "context_exceeded" and window.can_reopen(phase):
+                # It may be a fallback model, with a smaller window, that has no room.
+                await window.reopen(phase, await advisers.summarise(phase), phase.chain)
+            else:
                 raise
-            # It may be a fallback model, with a smaller window, that has no room.
-            await window.reopen(phase, await advisers.summarise(phase), phase.chain)
 
 
 async def _starts_again(phase: ActivePhase, failure: Failure) -> bool:

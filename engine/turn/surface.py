@@ -41,7 +41,6 @@ class Surface:
         self.closing = closing
         self.window = window
         self.text_protocol = phase.text_protocol
-        self.room = window // 2  # for one result: under a quarter of the window in any script
         working = phase.kind in ("execute", "worker", "onboarding")
         self.servers = turn.services.mcp.names(turn.seat) if working else []
         self._listed = list(dict.fromkeys(entry.rpartition("/")[0] for entry in phase.activated))
@@ -53,6 +52,11 @@ class Surface:
             own.append(tool(self.list_mcp_server_tools, "read", result_limit=32_000))
             own.append(tool(self.activate_tool, "record"))
         self._add(*own, *([closing] if closing else []))
+
+    @property
+    def room(self) -> int:
+        """For one result: under a quarter of the window in any script."""
+        return self.window // 2
 
     async def restore(self) -> None:
         """A re-entered phase has the tools that it had activated, as far as their servers still do."""

@@ -72,3 +72,18 @@ async def reopen(phase: ActivePhase, summary: str, models: Sequence[Model]) -> N
     await phase.say(
         [conversation.draft("reopening", prompt.text, outline=prompt.outline, images=task.images)]
     )
+
+
+async def narrow(phase: ActivePhase) -> None:
+    """Begin the conversation again, in the smaller window that its server has turned out to have."""
+    services, conversation = phase.turn.services, phase.conversation
+    phase.plan = replace(phase.plan, chain=[services.quirks.adjusted(model) for model in phase.chain])
+    smallest = min(phase.chain, key=lambda model: model.window)
+    phase.surface.window = smallest.window
+    _, sections = await phase.plan.opening(phase.surface)
+    notes = "\n\n".join(message.text for message in conversation.messages if message.kind == "note")
+    sections = [*sections, Section("notes", "Notes", notes, headed=False)]
+    prompt = assemble(
+        [s.cleaned(services.secrets.clean) for s in sections], room_for_opening(phase, smallest)
+    )
+    await phase.say([conversation.draft("reopening", prompt.text, outline=prompt.outline)])

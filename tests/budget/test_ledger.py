@@ -1,5 +1,6 @@
 """One day limit for all of a user's state folders and processes."""
 
+import asyncio
 import json
 import shutil
 import sqlite3
@@ -126,6 +127,14 @@ async def test_nothing_is_spent_without_the_ledger(world, damage):
     done = world.cli("run", "Fix.")
     assert done.returncode and str(blocker) in done.stderr and "XDG_DATA_HOME" in done.stderr
     assert not await world.find(Charge)
+
+
+async def test_several_may_create_the_ledger_at_once(tmp_path):
+    for attempt in range(10):
+        opening = (Ledger.open(tmp_path / name, tmp_path / str(attempt)) for name in "abcd")
+        for ledger in await asyncio.gather(*opening):
+            async with ledger:
+                assert not (await ledger.day(0, 1, bool)).held
 
 
 async def test_the_demo_keeps_out_of_the_users_ledger():

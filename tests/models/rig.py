@@ -59,8 +59,8 @@ class Rig:
         self.org = make_org(self.folder, {f"m{n}": entry for n, entry in enumerate(entries, 1)}, **rest)
         self.chain = list((await resolve(self.org)).values())
 
-    async def ask(self, chain=None, *, keep=lambda answer: (), max_output=0):
-        request = Request(self.system, self.tools, self.messages, max_output)
+    async def ask(self, chain=None, *, keep=lambda answer: (), **options):
+        request = Request(self.system, self.tools, self.messages, **options)
         payer = Payer("ada", "t1", "p1", "execute")
         return await self.door.call(chain or self.chain, request, payer, self.halt, keep, round=1)
 

@@ -8,12 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from engine.models import progress
+from engine.models import progress, transport
 from engine.models.messages import User
 from store.money import nanos
 from store.records import Charge
 from tests.models.rig import until
-from tests.support.vendor import WIRES, broken, call, say
+from tests.support.vendor import WIRES, broken, call, http_error, say
+from tests.support.world import fix, submit
 
 SOL = {"input": 2, "output": 10}
 
@@ -50,6 +51,33 @@ async def test_a_reply_that_the_vendor_breaks_off_counts_near_its_bill(rig, vend
     vendor.play(broken(say("", call("read_file", path="x" * 40_000))), say("Done."))
     await rig.ask()
     assert 1 <= await rig.spent() / nanos(vendor.bill) <= 4
+
+
+async def test_a_gateways_own_error_before_any_output_is_not_counted_as_a_whole_reply(rig, vendor, clock):
+    await rig.use(vendor.provider("chat"))
+    rig.messages = [User("word " * 3000)]
+    vendor.play(broken(say()), say("Done."))
+    await rig.ask()
+    assert await rig.statuses() == ["estimated", "settled"]
+    assert 1 <= await rig.spent() / nanos(vendor.bill) <= 4
+
+
+@pytest.mark.parametrize(
+    "status, seconds, first",
+    [(504, 100, "estimated"), (524, 100, "estimated"), (504, 1, "released"), (529, 100, "released")],
+)
+async def test_a_proxy_that_gives_up_on_a_model_at_work_is_not_free(
+    rig, vendor, clock, monkeypatch, status, seconds, first
+):
+    def late(seen):
+        clock.now += seconds
+        return http_error(status)
+
+    monkeypatch.setattr(transport, "time", clock)
+    await rig.use(vendor.provider())
+    vendor.play(late, say("Done."))
+    await rig.ask()
+    assert await rig.statuses() == [first, "settled"]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -106,3 +134,11 @@ async def test_the_run_limit_binds_a_model_newer_than_the_catalogue(world):
     assert run.paused_for == "budget" and "claude-opus-9 has no known price" in run.error
     assert 0 < world.vendor.bill <= 1
     assert {charge.status for charge in await world.find(Charge)} == {"estimated"}
+
+
+async def test_such_a_models_reported_usage_still_bounds_its_next_call(world):
+    world.org(providers={"llm": {"default": world.vendor.provider(model="claude-opus-9", price=None)}})
+    world.vendor.play(say(fix()), broken(say("Half"), "drop"), say(submit()))
+    await world.run(budget=Decimal(19))
+    seen, lost = world.vendor.requests[1], (await world.find(Charge))[1]  # it is counted as it was reserved
+    assert seen.input_tokens <= lost.tokens - seen.max_output < 1.3 * seen.input_tokens

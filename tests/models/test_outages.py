@@ -62,7 +62,7 @@ async def test_a_longer_outage_pauses_the_run_and_resume_goes_on(world, clock, f
     if fault:
         assert 599 < clock.waited < 660
     else:  # each of these may be billed, so few are made
-        assert len(world.vendor.requests) == 1 + 4
+        assert len(world.vendor.requests) == 1 + 4 and clock.waited > 50
     world.vendor.script = agreeable
     assert (await world.resume()).status == "done"
     assert [seen.round for seen in world.vendor.requests].count(1) == 1
@@ -73,6 +73,27 @@ async def test_a_refused_fallback_does_not_turn_an_outage_into_a_failure(rig, ve
     vendor.script = lambda seen: http_error(401 if seen.model == "spare" else 503)
     with pytest.raises(Parked, match=r"HTTP 503.*HTTP 401"):
         await rig.ask()
+
+
+async def test_a_fallback_that_rejects_the_request_leaves_the_outage_to_be_waited_out(rig, vendor, clock):
+    await rig.use(vendor.provider(), vendor.provider("chat", "spare"))
+    vendor.play(http_error(529), http_error(400), http_error(529), say("Back."))
+    assert (await rig.ask()).reply.message.provider == "m1"
+
+
+@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize("how", ["error_event", "drop"])
+async def test_replies_that_break_off_for_half_a_minute_are_waited_out(rig, vendor, clock, wire, how):
+    await rig.use(vendor.provider(wire, retry_seconds=None))
+    vendor.script = lambda seen: broken(say("Half of it"), how) if clock.waited < 30 else say("Back.")
+    assert (await rig.ask()).reply.message.text == "Back."
+
+
+@pytest.mark.parametrize("code", ["ThrottlingException", "RESOURCE_EXHAUSTED"])
+async def test_a_rate_limit_in_other_words_is_not_taken_for_a_full_window(rig, vendor, code):
+    await rig.use(vendor.provider("chat"))
+    vendor.play(http_error(400, message="Too many tokens, please wait.", code=code, in_stream=True), say())
+    assert len((await rig.ask()).attempts) == 1
 
 
 @pytest.mark.parametrize(

@@ -255,3 +255,12 @@ async def test_settings_suit_the_model(rig, vendor, wire, model, entry, expected
     await rig.use(vendor.provider(wire, model, **entry))
     await rig.ask()
     assert {name: vendor.requests[0].body.get(name) for name in expected} == expected
+
+
+@pytest.mark.parametrize(
+    "settings, sent", [({}, 0.7), ({"reasoning_effort": "high"}, None), ({"model": "gpt-6.2-sol"}, None)]
+)
+async def test_a_temperature_goes_only_to_a_chat_model_that_does_not_reason(rig, vendor, settings, sent):
+    await rig.use(vendor.provider("chat", **settings))
+    await rig.ask(temperature=0.7)
+    assert vendor.requests[0].body.get("temperature") == sent

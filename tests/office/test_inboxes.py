@@ -145,6 +145,16 @@ async def test_mail_outlasts_a_failure_that_the_operator_can_fix(world, quick_re
         assert [turn.artifact for turn in await crew.office.replies(mail)] == ["Noted."]
 
 
+async def test_mail_outlasts_an_output_cap_that_is_too_low(world, quick_reload):
+    world.org(roles=ROLES, providers={"llm": {"default": world.vendor.provider(max_output_tokens=5)}})
+    world.vendor.script = seats()
+    async with world.crew() as crew:
+        mail = await crew.send("ben", "Hello.")
+        assert await crew.office.idle() and not await crew.office.replies(mail)
+        world.org(roles=ROLES)
+        assert [turn.artifact for turn in await until(lambda: crew.office.replies(mail))] == ["Noted."]
+
+
 async def test_mail_that_the_vendor_always_rejects_holds_no_other_up_and_can_be_cancelled(world):
     world.vendor.script = seats(ben={"Odd": lambda seen: http_error(400)})
     async with world.crew() as crew:

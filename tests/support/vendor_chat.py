@@ -84,10 +84,11 @@ def _envelope(answer, kind):
 
 
 def _usage(answer):
+    read = min(answer.seen.input_tokens, answer.say.reads or answer.seen.input_tokens)
     return {
-        "prompt_tokens": answer.seen.input_tokens,
+        "prompt_tokens": read,
         "completion_tokens": answer.output,
-        "total_tokens": answer.seen.input_tokens + answer.output,
+        "total_tokens": read + answer.output,
         "prompt_tokens_details": {"cached_tokens": answer.cache_read},
         "completion_tokens_details": {"reasoning_tokens": answer.thinking_tokens},
     }

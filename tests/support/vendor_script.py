@@ -149,6 +149,7 @@ class Say:
     stop: str | None = None  # one of STOPS. OpenAI has no pause, and spells context_exceeded as a 400
     output_tokens: int | None = None  # billed in place of the reply's size, like hidden reasoning
     usage: bool = True  # false: billed, but not reported
+    reads: int = 0  # Chat only: the server reads and counts no more input than this, and does not say so
     tier: tuple[str, str] = ("", "1")  # a dearer way of serving it, and the factor on its price
     chunks: int = 3  # deltas for each block
     pace: float = 0  # seconds between deltas

@@ -6,7 +6,7 @@ from store.records import Phase, Turn
 from tests.support import mcp_server
 from tests.support.vendor import call, http_error, say
 from tests.support.world import fix, submit
-from tests.turn.rig import asked, busy, done, org, phases, resume, review, script, take
+from tests.turn.rig import asked, busy, done, org, phases, resume, review, script, send, take
 
 
 def again(notes="Say more.", **more):
@@ -73,6 +73,36 @@ async def test_a_long_payload_is_condensed_once_or_else_shown(world, rewrite, sh
     for prompt in (asked(world)[-1].task, second.task):
         assert shown in prompt and "Hello there" not in prompt.replace(shown, "")
     assert len(asked(world, "condense")) == 1
+
+
+@pytest.mark.parametrize("length", [300, 30_000])
+async def test_a_long_command_reaches_the_reviewer_and_the_next_iteration_as_text(world, length):
+    command = f"echo first {'x' * length} last >/dev/null"
+    work = say(fix(), call("run_shell", command=command), submit("One."))
+    script(world, execute=[work, done("Two.")], review=[again(), review()])
+    await take(world, "checked-build")
+    for prompt in (asked(world, "review")[0].task, asked(world)[1].task):
+        assert "echo first xxx" in prompt and "xxx last >/dev/null" in prompt
+        assert (command in prompt) == (length == 300)
+
+
+@pytest.mark.parametrize(
+    "reply, reviews",
+    [
+        (done("Hello."), 0),
+        (say(call("read_file", path="calc.py"), submit("It subtracts.")), 0),
+        (say(call("create_work_item", title="Fix add"), submit("Filed.")), 1),
+        (say(call("create_work_item", title="Fix add"), submit("No.", "blocked", evidence="Locked.")), 0),
+    ],
+    ids=["talked", "read", "acted", "blocked"],
+)
+async def test_an_office_turn_is_reviewed_only_if_it_acted(world, reply, reviews):
+    script(world, execute=reply, review=review())
+    turn, *_ = await send(world)
+    assert (turn.status, len(await world.find(Phase, "kind = 'review' AND turn_id = ?", turn.id))) == (
+        "done",
+        reviews,
+    )
 
 
 async def test_two_iterations_with_the_same_work_are_a_stall(world):

@@ -3,7 +3,7 @@
 import random
 
 from engine.turn.prompt import BYTES_PER_TOKEN, Section, assemble, head_and_tail, weigh
-from store.records import Message, Phase
+from store.records import Message, Phase, Turn
 from tests.support import mcp_server
 from tests.support.vendor import KEY, call, say
 from tests.support.world import fix, submit
@@ -45,6 +45,13 @@ async def test_outlines_tile_their_prompts_and_the_prompts_keep_to_their_budgets
     assert turn.skills and "skills" in task
     assert weigh(asked(world)[0].system) < 2_200 * BYTES_PER_TOKEN
     assert weigh(asked(world, "review")[0].system) < 750 * BYTES_PER_TOKEN
+
+
+async def test_advice_on_debugging_goes_to_the_builder_and_not_to_a_step_that_only_reads(world):
+    world.org(pipelines={"two": {"stages": [{"kind": "intake"}, {"kind": "build"}]}})
+    world.vendor.play(done(), say(fix(), submit()))
+    await world.run("There is a bug in add.", pipeline="two")
+    assert ["debugging" in turn.skills for turn in await world.find(Turn)] == [False, True]
 
 
 async def test_the_workspaces_guide_reaches_the_seat_as_the_operator_left_it(world):

@@ -122,6 +122,15 @@ async def test_a_template_sets_persona_tools_model_and_the_shape_of_the_answer(w
     assert json.loads(asked(world)[1].results[0])[0]["result"] == {"findings": [12345678901234567890]}
 
 
+@pytest.mark.parametrize("model", [{}, {"model": "default"}], ids=["routed", "named"])
+async def test_a_worker_thinks_as_hard_as_its_entry_says(world, model):
+    entry = world.vendor.provider(model="claude-sonnet-5-6", reasoning_effort="high")
+    org(world, providers={"llm": {"default": entry}})
+    script(world, execute=[delegate(task("a", **model)), done()], worker=result())
+    await take(world)
+    assert [seen.body["output_config"] for seen in world.vendor.requests] == [{"effort": "high"}] * 3
+
+
 async def test_each_worker_has_its_own_end_and_nothing_is_made_up(world):
     graph = [task("ok"), task("prose"), task("brief", max_turns=1), task("broken"), task("cut")]
     graph += [task("next", after=["prose"]), task("last", after=["ok", "next"])]
