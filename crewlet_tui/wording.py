@@ -3,6 +3,7 @@
 import json
 
 from crewlet_tui.literal import literal
+from engine.core.text import gist
 from engine.runs import evidence
 from store.records import Check, Json, Run, Turn
 
@@ -108,7 +109,7 @@ def doubts(run: Run) -> list[str]:
     found = {
         "This work FAILED its verify command.": run.verification == "failed",
         evidence.warning(run): run.verification == "tests_changed",
-        f"The review still objects to this work. {one_line(run.objection)}".strip(): run.verdict == "revise",
+        f"The review still objects to this work. {gist(run.objection, 300)}".strip(): run.verdict == "revise",
         "This work is UNVERIFIED: no verify command that counts has passed on it.": run.verification
         == "unverified",
         "A model chose the verify command that it passed.": by_model,

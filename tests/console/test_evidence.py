@@ -95,7 +95,7 @@ async def test_attempts_are_compared_and_only_the_result_can_be_applied(world):
     async with console(world, WIDE) as (app, pilot):
         await until(lambda: app.run_id)
         await pilot.press("d")
-        await sees(app, "✓ verified", "return a + b", f"▸{3 - other} verified", "exit status 0")
+        await sees(app, "✓ verified", "return a + b", f"{3 - other}. ▸ verified", "exit status 0")
         await pilot.press("t")
         await sees(app, f"attempt {other} of 2", "✗ verify failed", "return a * b", "still fail", "6 != 5")
         await pilot.press("A")

@@ -24,6 +24,7 @@ from crewlet_tui.export.patch import read_patch
 from crewlet_tui.wording import counted, doubts, headline, one_line
 from engine.core.errors import Refused
 from engine.core.events import Event
+from engine.core.text import gist
 from engine.runs.candidates import as_attempt
 from engine.runs.options import checked_text
 from engine.runs.results import find_run
@@ -192,7 +193,8 @@ class DiffPage(LivePage):
             return
         where = short_path(self.crew.workspace.root)
         question = f"Apply run #{seen.id} to {where}? Its diff has {counted(len(self.files.rows), 'file')}."
-        if await asking.confirm(self.app, "\n\n".join([*doubts(seen), question])):
+        warnings = [gist(doubt, 340) for doubt in doubts(seen)]  # so that the question fits in 24 rows
+        if await asking.confirm(self.app, "\n\n".join([*warnings, question])):
             changes = await self._take(seen, self.crew.results.apply)
             done = f"Applied {counted(len(changes), 'file')}. Press u to undo."
             self.notify(done if changes else "Your files already had these changes.")

@@ -6,7 +6,7 @@ from crewlet_tui.console.look import badge, mark
 from crewlet_tui.console.widgets.flow import Part
 from crewlet_tui.wording import duration, ending, sign, verdict, verification
 from engine.runs import candidates, evidence
-from store.records import Check, Run
+from store.records import Check, Json, Run
 from store.reports import RunDetail
 
 
@@ -85,15 +85,12 @@ def _findings(run: Run) -> list[Part]:
 
 
 def _attempts(run: Run, on_view: str) -> list[Part]:
-    rows = (
-        Part(
-            f"{'▸' if one['commit'] == on_view else ' '}{one['number']} {candidates.describe(one)}",
-            tone="bold" if one["commit"] == on_view else "",
-            close=True,
-        )
-        for one in run.candidates
-    )
-    return [Part("The attempts (t compares)", tone="bold"), *rows] if run.candidates else []
+    def row(one: Json) -> str:
+        facts = candidates.describe(one)
+        return f"{one['number']}. " + (f"**▸ {facts}**" if one["commit"] == on_view else facts)
+
+    listing = Part("\n".join(map(row, run.candidates)), "markdown", close=True)
+    return [Part("The attempts (t compares)", tone="bold"), listing] if run.candidates else []
 
 
 def _deciding(detail: RunDetail, run: Run) -> Check | None:
