@@ -45,7 +45,11 @@ APPROVE = Option(
     help=f"Say yes in advance to {','.join(parsing.KINDS)} or all.",
 )
 NEW_RUN = [
-    Option(["--pipeline"], metavar="NAME", help="The pipeline to take. Default: chosen from the brief."),
+    Option(
+        ["--pipeline"],
+        metavar="NAME",
+        help="The pipeline to take, such as code-change for the full crew. Default: chosen from the brief.",
+    ),
     Option(["--verify"], metavar="COMMAND", help="The command that proves the change, such as 'pytest -q'."),
     Option(["--attach"], type=_PATH, metavar="FILE", multiple=True, help="Add a text file or an image."),
     Option(
@@ -63,7 +67,10 @@ HEADLESS = [
     _budget("The run's limit, as 5, 0.50 or '$5'. It also answers the soft gate."),
     APPROVE,
     _flag("--apply", "Apply the diff if the run ends done, and no review objects."),
-    _flag("--require-verified", "Exit with 1, and apply nothing, unless the run ends verified."),
+    _flag(
+        "--require-verified",
+        "Exit with 1, and apply nothing, unless the run ends verified and no review objects.",
+    ),
 ]
 RUN, LAST_RUN = Argument(["ref"], metavar="RUN"), _optional("ref", "last", "RUN")
 RUN_OR_SEAT = _optional("ref", "last", "RUN|@HANDLE")
@@ -173,12 +180,12 @@ _on_org(
     "diff",
     "Print a run's diff. In a pipe it is a patch for `git apply`.",
     LAST_RUN,
-    Option(["--attempt"], type=int, metavar="N", help="Print that attempt's diff instead."),
+    Option(["--attempt"], type=int, metavar="N", help="Print that attempt's diff and evidence instead."),
 )
 _on_org(
     "results",
     "apply",
-    "Put a run's changes into your files, all or none.",
+    "Put a run's changes into your files, all or none. It first says what stands against them.",
     LAST_RUN,
     Option(["--branch"], metavar="NAME", help="Commit them to a new branch, and leave your files alone."),
 )

@@ -76,7 +76,7 @@ class Progress:
                 state = "needs you" if event.status == "open" else event.status
                 return f"  ◆ {asker}{state} ({event.id}, {event.kind}): {self._gist(event.subject)}", "yellow"
             case Activity(state="waiting"):
-                seconds = f" {max(0, event.until - time.time()):.0f} s to retry" if event.until else ""
+                seconds = f" {max(1, round(event.until - time.time()))} s to retry" if event.until else ""
                 return f"{who} waits{seconds}: {self._gist(event.text, 300)}", "yellow"
             case Notice():
                 return f"! {indented(event.text).lstrip()}", "red" if event.level == "error" else "yellow"
