@@ -75,13 +75,19 @@ class Cache:
     def use(self, seen):
         """The tokens that a request reads from the cache, and those that it writes."""
         digest, size, prefixes = hashlib.sha1(f"{seen.wire} {seen.model}".encode()), 0, {}
+        within = []  # OpenAI matches tokens, so a prefix may end in the middle of a block
         for at, part in enumerate(seen.parts):
+            partial, text = digest.copy(), part.text.encode(errors="replace")
+            for end in range(512, len(text), 512) if part.kind == "text" else ():
+                partial.update(text[end - 512 : end])
+                within += [(partial.digest(), size + end // 4)] if size + end // 4 >= SHORTEST_PREFIX else []
             digest.update(part.identity)
             size += part.tokens + FRAMING_TOKENS
             if size >= SHORTEST_PREFIX:
                 prefixes[at] = digest.digest(), size
         if seen.wire != "anthropic":
-            return self._read(prefixes.values(), prefixes.values()) // 128 * 128, 0
+            every = [*prefixes.values(), *within]
+            return self._read(every, every) // 128 * 128, 0
         marks = [at for at in prefixes if seen.parts[at].breakpoint]
         reachable = [prefixes[at] for at in prefixes if any(0 <= mark - at <= LOOKBACK for mark in marks)]
         read = self._read(reachable, [prefixes[mark] for mark in marks])
