@@ -1,5 +1,8 @@
 """A run's outcome, which the engine writes from the record."""
 
+from contextlib import suppress
+
+from engine.core.errors import Refused
 from engine.runs import candidates, commands, context, evidence
 from engine.runs.active import ActiveRun
 from engine.turn.prompt import bullets
@@ -14,9 +17,10 @@ async def outcome(run: ActiveRun) -> str:
     done = [stage for stage in run.stages if stage.status == "done" and stage.id in texts]
     judged = [stage for stage in done if _judges(stage)]
     spoken = [stage for stage in done if not _judges(stage)]
-    changes = (
-        await run.equipment.workspace.changes(record.base, record.head) if record.head != record.base else []
-    )
+    changes = []
+    if record.head != record.base:
+        with suppress(Refused):  # a run that git has failed must still be ended
+            changes = await run.once(run.equipment.workspace.changes, record.base, record.head)
     checks = await run.store.find(Check, "run_id = ?", record.id)
     passed_over = {one["commit"] for one in record.candidates if not one["chosen"]} - {
         record.head,

@@ -1,5 +1,6 @@
 """Objections reach whoever must hear them, and a run goes on with what it has."""
 
+import shutil
 import subprocess
 import tarfile
 from contextlib import suppress
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from store.database import FILE_NAME
-from store.records import Round, Turn
+from store.records import Round, Run, Turn
 from tests.runs.rig import (
     BUILD,
     PARTS,
@@ -130,6 +131,15 @@ async def test_the_build_goes_on_with_what_an_architect_had_at_its_round_cap(wor
     assert "The sign is wrong.\n\nIncomplete: " in heard(world, "build").task
 
 
+async def test_a_run_whose_repository_is_lost_fails_and_is_not_left_running(world):
+    staff(world, BUILD, REVIEW | {"roles": ["rae"]})
+    play(world, verdict=lambda seen: shutil.rmtree(world.state / "work.git/objects") or verdict("approve"))
+    await world.run(until="build")
+    await world.resume()
+    [run] = await world.find(Run)
+    assert run.status == "failed" and "git" in run.error
+
+
 @pytest.fixture
 def disk(world):
     world.state.mkdir()
@@ -169,10 +179,9 @@ async def test_a_disk_that_fills_in_a_turn_pauses_the_run_and_loses_nothing(worl
 
 
 async def test_a_disk_too_full_for_a_clone_pauses_the_run(world, disk):
-    (world.workspace / "zeros.bin").write_bytes(bytes(4_000_000))
+    (world.workspace / "data.bin").write_bytes(b"x" * 8_000_000)  # the baseline's clone fits, and no second
     staff(world)
     play(world)
-    (disk / "other").write_bytes(bytes(9_000_000))
     assert (await world.run(verify=VERIFY)).paused_for == "store"
     subprocess.run(["mount", "-o", "remount,size=64m", disk], check=True)
     assert ((await world.resume()).verification, taken(world)) == ("verified", ["build ben"])
