@@ -18,12 +18,9 @@ LEAST_VERSION = (2, 38)  # for `merge-tree --write-tree`
 IDENTITY = {"NAME": "crewlet-tui", "EMAIL": "crew@crewlet-tui.invalid"}
 
 _NO_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
-_OPERATOR_CONFIG = (
-    "HOME",
-    "XDG_CONFIG_HOME",
-    "GIT_CONFIG_GLOBAL",
-    "GIT_CONFIG_SYSTEM",
-    "GIT_CONFIG_NOSYSTEM",
+# Containers and CI give git its settings, such as safe.directory, through variables.
+_OPERATOR_CONFIG = re.compile(
+    r"HOME|XDG_CONFIG_HOME|SUDO_UID|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM|COUNT|KEY_\d+|VALUE_\d+)"
 )
 _held: ContextVar[tuple[int, ...]] = ContextVar("held_locks", default=())
 
@@ -47,7 +44,9 @@ class Git:
     @classmethod
     def as_operator(cls, cwd: Path) -> "Git":
         """With the operator's configuration, for their own repository."""
-        return cls(cwd, {name: os.environ[name] for name in _OPERATOR_CONFIG if name in os.environ})
+        return cls(
+            cwd, {name: value for name, value in os.environ.items() if _OPERATOR_CONFIG.fullmatch(name)}
+        )
 
     def using(self, *settings: str, **env: str | Path) -> "Git":
         variables = {**self.env, **{name: str(value) for name, value in env.items()}}

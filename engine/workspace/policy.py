@@ -13,6 +13,7 @@ from engine.workspace.secrets import has_secret_name
 # These hold everybody's files, so none is shown whole, even if it is on PATH or a command names it.
 _TOO_WIDE = "/home /root /Users /run /var/lib /var/tmp /tmp /mnt /media /Volumes /srv /opt /etc /usr/local"
 _LOGIN_FILES = (".git", ".npmrc", ".condarc", "pip.conf", "settings.xml")
+_INSTALLED = ("/.git", "/node_modules", "/site-packages", "/dist-packages")  # too large to search
 _MOST_LINKS = 40  # as the kernel allows
 
 
@@ -34,12 +35,13 @@ class SandboxPolicy:
         borrowed = [Path(path) for path in clone.shared if os.path.exists(source / path)]
         # An environment in the state folder may be a model's work, whose links could name any folder.
         named = [path for path in toolchains.named_environments(command) if not inside(real(path), [state])]
-        tools = toolchains.needed(env, [source / path for path in borrowed], map(real, named))
+        shared = [source / path for path in borrowed]
+        tools, projects = toolchains.needed(env, shared, map(real, named)), toolchains.projects(env, shared)
         too_wide = [home, state, *map(real, [*_TOO_WIDE.split(), os.environ.get("TMPDIR", "/tmp")])]
         apart = [state, source, Path("/proc"), Path("/dev")]  # the sandbox has its own of these, or none
         links: dict[Path, str] = {}
         base = [_follow(path, links) for path in system.readable()]
-        extra = {_follow(path, links) for path in {*named, *tools, *granted}}
+        extra = {_follow(path, links) for path in {*named, *tools, *projects, *granted}}
         for path in extra:
             if source in path.parents and (toolchains.is_environment(path) or path.name == "node_modules"):
                 borrowed.append(path.relative_to(source))
@@ -49,11 +51,13 @@ class SandboxPolicy:
             if not inside(path, [*base, *apart]) and not any(inside(wide, [path]) for wide in too_wide)
         )
         readable = outermost([*base, *shown])
+        searched = outermost(path for path in map(real, projects) if inside(path, shown))
+        secret = outermost([*_credentials(shown), *_credentials_below(searched, apart)])
         return cls(
             clone,
             readable,
             {link: target for link, target in links.items() if not inside(link, [*readable, *apart])},
-            [*([state] if inside(state, readable) else []), *_credentials(shown)],
+            [*([state] if inside(state, readable) else []), *secret],
             outermost(path for path in borrowed if not inside(path, [*map(Path, clone.copied)])),
             network,
         )
@@ -92,5 +96,22 @@ def _credentials(folders: Iterable[Path]) -> Iterator[Path]:
     for folder in folders:
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                if (entry.name in _LOGIN_FILES or has_secret_name(entry.name)) and not entry.is_symlink():
+                if _is_credential(entry.name) and not entry.is_symlink():
                     yield Path(entry)
+
+
+def _credentials_below(projects: Iterable[Path], apart: list[Path]) -> Iterator[Path]:
+    for project in projects:
+        for parent, folders, files in os.walk(project):
+            if "pyvenv.cfg" in files or parent.endswith(_INSTALLED) or inside(Path(parent), apart):
+                folders.clear()
+                continue
+            # A folder called `secrets` or `credentials` is usually a package.
+            dotted = [name for name in folders if name[0] == "."]
+            for name in (*dotted, *files):
+                if _is_credential(name) and not os.path.islink(f"{parent}/{name}"):
+                    yield Path(parent, name)
+
+
+def _is_credential(name: str) -> bool:
+    return name in _LOGIN_FILES or has_secret_name(name)

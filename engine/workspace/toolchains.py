@@ -77,12 +77,24 @@ def needed(env: Mapping[str, str], shared: Iterable[Path], named: Iterable[Path]
     for folder in _SYSTEM:
         with suppress(OSError):
             found.update(_behind_system(folder, os.stat(folder).st_mtime_ns))
-    for folder in {*paths_in([env["PATH"]]), *(path / "bin" for path in shared)}:
-        if os.path.realpath(folder) not in _SYSTEM:
-            found.update(_behind(folder), _installed_editable(folder.parent))
+    for folder in _program_folders(env, shared):
+        found.update(_behind(folder))
     for prefix in named:
         found.update(_behind(prefix / "bin"))
     return {path for path in found if path.is_absolute() and os.path.exists(path)}
+
+
+def projects(env: Mapping[str, str], shared: Iterable[Path]) -> set[Path]:
+    """Other projects that Python imports from where they lie. They are shown too, and may hold secrets."""
+    editable = (
+        path for folder in _program_folders(env, shared) for path in _installed_editable(folder.parent)
+    )
+    return {*paths_in([env.get("PYTHONPATH", "")]), *filter(os.path.exists, editable)}
+
+
+def _program_folders(env: Mapping[str, str], shared: Iterable[Path]) -> list[Path]:
+    folders = {*paths_in([env["PATH"]]), *(path / "bin" for path in shared)}
+    return [folder for folder in folders if os.path.realpath(folder) not in _SYSTEM]
 
 
 def named_environments(command: str) -> list[Path]:

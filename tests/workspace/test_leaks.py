@@ -19,7 +19,7 @@ from engine.workspace.sandbox import Sandbox
 from engine.workspace.workspace import Workspace
 from tests.support import toolbox
 from tests.support.folders import built, git, picture, repository, run_of, script, write
-from tests.workspace.test_sandbox import clone_of, fails, output
+from tests.workspace.test_sandbox import clone_of, editable, fails, output
 
 plain, sandbox, walled = toolbox.plain, toolbox.sandbox, toolbox.walled
 linux = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap's view of the disk")
@@ -80,6 +80,22 @@ async def test_a_tool_outside_the_system_folders_brings_only_its_installation(
     )
     clone = await clone_of(workspace)
     assert [await output(walled, clone, command) for _ in range(2)] == ["kit", "kit"]
+
+
+@pytest.mark.parametrize("through", ["an editable install", "PYTHONPATH"])
+async def test_a_project_that_python_imports_from_is_shown_without_its_secrets(
+    walled, root, tmp_path, monkeypatch, through
+):
+    """Here it is the repository around the workspace."""
+    decoys = dict.fromkeys([".env", "api/.env", "api/deploy/prod.tfvars", "api/.aws/config"], "decoy")
+    write(root, {"src/app/a": "1", "src/lib/credentials/__init__.py": "print('lib')"})
+    write(root / "src", decoys)
+    if through == "PYTHONPATH":
+        monkeypatch.setenv("PYTHONPATH", f"{root}/src")
+    editable(root / "src/app/.venv", root if through != "PYTHONPATH" else tmp_path)
+    clone = await clone_of(Workspace(root / "src/app", tmp_path / "state"), ".venv")
+    command = f"python -c 'import lib.credentials'; ! grep -rs decoy '{root}'"
+    assert await output(walled, clone, command) == "lib"
 
 
 async def test_the_macos_profile_names_what_may_be_read(workspace, home):
@@ -215,7 +231,11 @@ async def test_another_users_repository_is_refused_until_git_trusts_it(
     workspace = Workspace(root / folder, tmp_path / "state")
     with pytest.raises(Refused, match=r"safe\.directory"):
         await workspace.snapshot()
-    write(home, {".gitconfig": "[safe]\ndirectory = *\n"})
+    if folder == ".":
+        write(home, {".gitconfig": "[safe]\ndirectory = *\n"})
+    else:
+        for name, value in {"COUNT": "1", "KEY_0": "safe.directory", "VALUE_0": "*"}.items():
+            monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
     assert [Path(path).name for path in await listed(workspace)] == ["a"]
 
 
