@@ -194,9 +194,11 @@ def rolls_back_whatever_looks_like_its_own(monkeypatch):
     return "is reverted"
 
 
-@pytest.mark.parametrize("plant", [trusts_its_check, rolls_back_whatever_looks_like_its_own])
-async def test_the_simulation_finds_a_planted_fault(root, monkeypatch, plant):
+@pytest.mark.parametrize(
+    ("plant", "first"), [(trusts_its_check, 4), (rolls_back_whatever_looks_like_its_own, 20)]
+)
+async def test_the_simulation_finds_a_planted_fault(root, monkeypatch, plant, first):
+    """`first` is a seed that is known to find it, which only saves time."""
     with pytest.raises(AssertionError, match=plant(monkeypatch)):
-        for seed in range(1, 60):
-            print(seed)
+        for seed in range(first, first + 60):
             await simulate(root, seed)
