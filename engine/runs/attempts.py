@@ -31,9 +31,10 @@ class _Candidate:
         standing = ["failed", "tests_changed", "unverified", "verified"].index(self.decided["verification"])
         shown = self.decided["evidence"]
         failures = len(shown.get("new_failures", ())) + len(shown.get("old_failures", ()))
-        finished = not failed(self.turn) and self.turn.outcome == "delivered"
+        finished = self.turn.outcome == "delivered"
         return (
             self.files > 0,
+            not failed(self.turn),  # what a failed turn left is unverified only because it was never tested
             standing,
             shown.get("proven", False),
             -failures,

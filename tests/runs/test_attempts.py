@@ -106,6 +106,14 @@ async def test_evidence_picks_among_attempts_and_the_others_can_be_compared(worl
         assert line in run.outcome
 
 
+async def test_an_attempt_that_can_be_repaired_beats_one_that_broke_off(world):
+    staff(world)
+    half = say(call("write_file", path="half.txt", content="half"))
+    play(world, build=[in_turn(half, WRONG), REFUSAL], repair=FIX)
+    run = await world.run(verify=VERIFY, attempts=2)
+    assert (run.status, await result(world, run)) == ("done", {"calc.py": FIXED})
+
+
 async def test_attempts_need_a_build_and_have_a_limit(world):
     with pytest.raises(Refused, match="answer has none"):
         await world.run("What does add do?", pipeline=None, attempts=2)
