@@ -77,8 +77,8 @@ def needed(env: Mapping[str, str], shared: Iterable[Path], named: Iterable[Path]
     for folder in _SYSTEM:
         with suppress(OSError):
             found.update(_behind_system(folder, os.stat(folder).st_mtime_ns))
-    for folder in _program_folders(env, shared):
-        found.update(_behind(folder))
+    for programs in _program_folders(env, shared):
+        found.update(_behind(programs))
     for prefix in named:
         found.update(_behind(prefix / "bin"))
     return {path for path in found if path.is_absolute() and os.path.exists(path)}

@@ -6,6 +6,7 @@ To add one for the present format: python -m tests.store.test_old_stores
 import asyncio
 import dataclasses
 import json
+import os
 import sqlite3
 import tarfile
 import tempfile
@@ -80,7 +81,8 @@ async def write_fixture(world):
     """A finished run, some office life, and a run that waits for an answer with a note unread."""
     world.vendor.script = agreeable
     async with world.crew(attended=False) as crew:
-        await crew.runs.wait(await crew.start("Fix add.", Options(pipeline="code-change", verify=VERIFY)))
+        options = Options(pipeline="code-change", verify=VERIFY, attempts=2)
+        await crew.runs.wait(await crew.start("Fix add.", options))
         world.vendor.script = lambda seen: (
             agreeable(seen)
             if seen.round > 1 or "submit_review" in seen.tools
@@ -103,9 +105,10 @@ async def write_fixture(world):
     FOLDER.mkdir(exist_ok=True)
     with tarfile.open(FOLDER / f"format-{len(schema.MIGRATIONS)}.tar.xz", "w:xz") as archive:
         for name in (FILE_NAME, "work.git"):
-            archive.add(world.state / name, name)
+            archive.add(world.state / name, name, filter=lambda one: None if "snapshot" in one.name else one)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, Vendor() as vendor:
+        os.environ["XDG_DATA_HOME"] = folder  # a ledger of its own
         asyncio.run(write_fixture(World(Path(folder), vendor)))
