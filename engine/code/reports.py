@@ -16,33 +16,71 @@ REPORT_FILES = (
 _PRINTED = [
     re.compile(pattern, re.M)
     for pattern in (
-        r"^(?P<word>FAILED|ERROR) (?P<name>\S+\.py\S*)",  # pytest
+        r"^(?P<word>FAILED|ERROR) (?P<name>\S+\.py(::[^\s\[]+(\[.*?\](?= - |$))?)?)(?= - |$)",  # pytest
         r"^(?P<word>FAIL|ERROR): \w+ \((?P<name>[\w.]+)\)",  # unittest
-        r"^\w+ \((?P<name>[\w.]+)\) \.\.\. (?P<word>ok|skipped)",
+        r"^\w+ \((?P<name>[\w.]+)\)(\n(?!\w+ \().*)? \.\.\. (?P<word>ok|skipped|expected failure)",
         r"^\s*--- (?P<word>PASS|FAIL|SKIP): (?P<name>\S+)",  # go
         r"^(?P<word>FAIL)\t(?P<name>\S+ \[\w+ failed\])",
-        r"^test (?P<name>\S+) \.\.\. (?P<word>ok|FAILED|ignored)",  # cargo
-        r"^\s*(?P<word>ok|not ok) \d+ (?:- )?(?P<name>[^#\n]+?)$",  # TAP
-        r"^\s*ok \d+ (?:- )?(?P<name>[^#\n]+?) # (?P<word>SKIP|TODO)",
-        r"^\s*(?P<word>[✓✔✕✖×○﹣]) (?!failing tests:)"  # node, jest
-        r"(?P<name>.+?)(?: \(?[\d.]+ ?ms\)?)?(?: # \w+)?$",
-        r"^\s*(?P<word>●|FAIL ) (?P<name>.+ [›>] .+|Test suite failed to run)$",  # jest, vitest
+        r"^test (?P<name>.+?)( \(line \d+\))?( - should panic)? \.\.\. (?P<word>ok|FAILED|ignored)",  # cargo
+        r"^(?P<name>\S+) --- (?P<word>FAILED)$",
+        r"^ *(?P<word>ok|not ok) \d+ (- )?(?P<name>.+?)( # ((?P<aside>(?i:SKIP|TODO)))?.*)?$",  # TAP
+        r"^ *(?P<word>[✓✔✕✖×○﹣⚠]) (?!failing tests:|\d+ problems? )"  # node, jest
+        r"(?P<name>.+?)( \(?[\d.]+ ?ms\)?)?( # (?P<aside>.+))?$",
+        r"^ *(?P<word>●|FAIL ) (?P<name>.+ [›>] .+|Test suite failed to run)$",  # jest, vitest
     )
 ]
 _PASSED = ("ok", "PASS", "✓", "✔")
-_SKIPPED = ("skipped", "SKIP", "TODO", "ignored", "○", "﹣")
+_SKIPPED = ("skipped", "expected failure", "SKIP", "ignored", "○", "﹣", "⚠")
 _WORST_LAST = ("skipped", "passed", "failed")
+_NOTHING_RAN = re.compile(
+    r"^(=+ )?(no tests ran|\d+ deselected) in |^ERROR: (file or directory )?not found: "  # pytest
+    r"|^Ran 0 tests|^AttributeError: (module|type object) \S+ has no attribute '[Tt]est"  # unittest
+    r"|^ImportError: Start directory is not importable"
+    r"|^. tests 0$|^No test(s| files) found|^Could not find '|no test specified|Missing script: "  # node
+    r"|^make: \*\*\* No (rule to make target .(test|check).\.|targets specified)",
+    re.M,
+)
 
 
 def read(reports: Iterable[bytes], output: str) -> Results:
     found = [case for report in reports for case in _junit(report)]
-    for pattern in _PRINTED[1:] if found else _PRINTED:
-        for match in pattern.finditer(output):
-            word = match["word"]
-            found.append(
-                (match["name"], "passed" if word in _PASSED else "skipped" if word in _SKIPPED else "failed")
-            )
+    reported = {short_name(name) for name, ended in found if ended == "failed"}
+    for match in (match for pattern in _PRINTED for match in pattern.finditer(output)):
+        name, word = match["name"], match["word"]
+        skipped = word in _SKIPPED or match.groupdict().get("aside")
+        if short_name(name) not in reported:  # a command may start several runners, of which one reports
+            found.append((name, "skipped" if skipped else "passed" if word in _PASSED else "failed"))
     return dict(sorted(found, key=lambda case: _WORST_LAST.index(case[1])))  # two tests may share a name
+
+
+def short_name(name: str) -> str:
+    """Without its file, its class and its parameters."""
+    name = re.split(r"::| [›>] ", name.partition("[")[0])[-1]
+    return name if " " in name else re.split(r"[./]", re.sub(r"\.(py|[cm]?[jt]sx?)$", "", name))[-1]
+
+
+def nothing_ran(results: Results, output: str) -> bool:
+    """Whether the runner found no tests, or not the ones that it was given."""
+    return bool(_NOTHING_RAN.search(output)) and not named(results, "passed")
+
+
+def silenced(before: Results, output_before: str, now: Results) -> set[str]:
+    """The tests that ran before and are now skipped, and those that failed and are now gone."""
+    ran = {short_name(name) for name, ended in now.items() if ended != "skipped"}
+    # node reports a file as one passing test if it exits before its tests have run.
+    exited = any(name.endswith("js") and name not in before for name in named(now, "passed"))
+
+    def would_be_listed(name: str) -> bool:
+        """Most runners name only their failures."""
+        in_full = "::" in name and ".py::" not in name and f"{name} --- FAILED" not in output_before
+        return in_full or (exited and not name.endswith("js"))
+
+    return {
+        name
+        for name, ended in before.items()
+        if (ended != "skipped" and now.get(name) == "skipped")
+        or ((ended == "failed" or not now) and would_be_listed(name) and short_name(name) not in ran)
+    }
 
 
 def named(results: Results, outcome: str) -> set[str]:
@@ -50,7 +88,7 @@ def named(results: Results, outcome: str) -> set[str]:
 
 
 def _junit(report: bytes) -> list[tuple[str, str]]:
-    with suppress(ElementTree.ParseError, ValueError):
+    with suppress(ElementTree.ParseError, ValueError, LookupError):
         return [
             ("::".join(filter(None, [case.get("classname"), case.get("name")])), _ending(case))
             for case in ElementTree.fromstring(report).iter("testcase")

@@ -1,53 +1,59 @@
 """Which files are a project's tests, or decide how they are run."""
 
-import json
 import posixpath
 import re
-import tomllib
+from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from fnmatch import fnmatch
-from typing import Any
 
-_FOLDER = re.compile(r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|specs?|testdata|e2e|t)/", re.I)
+from engine.code.syntax import language
+
+_FOLDER = re.compile(
+    r"(^|/)(tests?|__tests__|__mocks__|(unit|integration)[_-]?tests?)/|^(specs?|e2e|t)/", re.I
+)
+_DATA = re.compile(
+    r"(^|/)_*(fixtures?|test[_-]?data|goldens?|expected|snapshots)_*/|\.(golden|snap|expected|approved)\b",
+    re.I,
+)
+_DATA_NAME = re.compile(r"(^|[_.-])(tests?|expected|golden)([_.-]|$)", re.I)
 # What a runner collects by its name alone.
-_MODULE = re.compile(
-    r"(^|/)(test[_-][^/]*|tests?\.\w+|[^/]*[_.-](test|spec)s?\.\w+|[^/]*Tests?\.(java|kt|cs|scala|php|swift))$"
+_MODULE = re.compile(r"test[_-].*|tests?\.\w+|.*[_.-](test|spec)s?\.\w+|Test[A-Z].*|.*(Tests?|IT)\.\w+")
+_HOLDS_TESTS = re.compile(
+    r"(?i:assert)|\b(def|func|fn|function|class|void) +[Tt]est|@Test|#\[test|\b(unit|py)test\b"
+    r"|\b(it|test|describe|expect)(\.\w+)? ?[('\"]|\b(exit|SystemExit|EXPECT_\w+|CHECK|REQUIRE) ?\("
 )
 _SETTINGS = (
-    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", ".coveragerc"),
-    *("sitecustomize.py", "usercustomize.py", "pytest.py", "unittest.py"),
-    *("jest.config.*", "jest.setup.*", "vitest.*", ".mocharc*", "karma.conf.*", "playwright.config.*"),
-    *("phpunit.xml*", ".rspec", "nextest.toml", "mypy.ini", "ruff.toml", ".ruff.toml", ".flake8"),
+    *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py"),
+    *("jest.config.*", "jest.setup.*", "setupTests.*", "vitest.*", ".mocharc*", "karma.conf.*", ".npmrc"),
+    *("playwright.config.*", "phpunit.xml*", ".rspec", "nextest.toml", "maven.config", "mvnw", "gradlew"),
+    *(".coveragerc", "mypy.ini", ".mypy.ini", "ruff.toml", ".ruff.toml", ".flake8", "eslint.config.*"),
+    *(".eslintrc*", ".eslintignore", "junit-platform.properties", "sitecustomize.py", "usercustomize.py"),
 )
-# Manifests hold much else, such as dependencies that the new code needs. Only these parts count.
-_MANIFEST_PARTS = {
-    "pyproject.toml": (
-        "tool.pytest",
-        "tool.coverage",
-        "tool.tox",
-        "tool.hatch.envs",
-        "tool.mypy",
-        "tool.ruff",
-    ),
-    "package.json": ("scripts", "jest", "mocha", "ava"),
-    "Cargo.toml": ("test", "lib.test", "lib.doctest", "lib.harness", "package.autotests"),
-}
-_BUILD_FILES = (
-    *("Makefile", "makefile", "GNUmakefile", "justfile", "Rakefile", "CMakeLists.txt", "setup.cfg"),
-    *("pom.xml", "build.gradle", "build.gradle.kts", "vite.config.*"),
+# What would be loaded or run in place of the runner.
+_SHADOWS = re.compile(
+    r"^(src/)?(_?pytest|unittest|doctest)(\.py$|/)|^(\.?venv|node_modules)/|(^|/)\.cargo/config(\.toml)?$"
 )
-_RAN_TESTS = re.compile(r"^\t|test|check", re.I)
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "justfile")
+_BUILD_FILES = (*MAKEFILES, "Rakefile", "CMakeLists.txt", "pom.xml", "build.gradle*", "vite.config.*")
+_RUNS_SOMETHING = re.compile(r"^\s|test|check", re.I)
+_ONLY_BUILDS = re.compile(
+    r"\s+[@-]*(\$[({](CC|CXX|AR|RM)[)}]|g?cc|[gc]\+\+|clang\S*|javac|ar|rm|mkdir|echo) "
+)
 _SPARES_TESTS = re.compile(
-    r"skip|ignore|exclude|disable|deselect|addopts|exit 0|\|\| *(true|:)|^SHELL\b", re.I
+    r"skip|ignore|exclude|disable|deselect|addopts|exit 0|\|\| *(true|:)|NDEBUG|WILL_FAIL|enabled *= *false"
+    r"|^(SHELL|\.SHELLFLAGS|\.ONESHELL|MAKEFLAGS)\b|^(test|check)\s*:",
+    re.I,
 )
 _INTERPRETERS = re.compile(r"(.*/)?((ba|da|z)?sh|source|\.|python[\d.]*|node|tsx|deno|bun|ruby|perl|php)")
-_WRAPPERS = ("env", "exec", "time", "timeout", "run", "uv", "poetry", "npx", "then", "do", "if", "!")
+_WRAPPERS = ("env", "exec", "time", "timeout", "run", "uv", "poetry", "npx", "then", "else", "do", "if", "!")
+_A_CHECK = re.compile(r"check|test|verif|lint|smoke|\bci\b", re.I)
 # A command that runs all of a project's tests, and the file that shows it to be this project's own.
 _OWN_COMMANDS = {
-    r"((uv|poetry) run )?((\S*/)?python[\d.]* -m |\S*/)?"
-    r"(pytest( tests?/?)?|unittest( discover)?)": r"test.*\.py$",
-    r"(npm|pnpm|yarn|bun)( run)? test|node --test|npx (jest|vitest run|mocha)": r"^package\.json$",
+    r"((uv|poetry) run )?((\S*/)?python[\d.]* -m |\S*/)?(pytest|unittest( discover)?)"
+    r"(( -s)? (tests?/?|\.))?": r"test.*\.py$",
+    r"tox": r"^tox\.ini$",
+    r"(npm|pnpm|yarn|bun)( run)? test|npx (jest|vitest run|mocha)": r"^package\.json$",
+    r"node --test": r"test.*\.[cm]?[jt]s$",
     r"cargo test": r"^Cargo\.toml$",
     r"go test \./\.\.\.": r"^go\.mod$",
     r"make (test|check)": r"^(GNUm|M|m)akefile$",
@@ -55,67 +61,103 @@ _OWN_COMMANDS = {
     r"(\./)?gradlew? (test|check)": r"^build\.gradle",
     r"(bundle exec )?(rspec|rake test)": r"^(spec|test)/",
 }
-_HARMLESS = re.compile(r" (-[qvxoB]+|--(quiet|silent|verbose|offline|workspace|tb=\w+))(?= |$)")
+_OWN_SCRIPT = re.compile(r"((ba)?sh |python[\d.]* )?(\./)?(?P<path>(\w+/)?(run[_-]?)?(tests?|check)(\.\w+)?)")
+_HARMLESS = re.compile(r" (-[qvxoB]+|--(quiet|silent|verbose|offline|workspace|tb=\w+)|2>&1)(?= |$)")
 
 
-def is_test(path: str) -> bool:
-    return bool(_FOLDER.search(path) or _MODULE.search(path))
+def is_test(path: str, text: str) -> bool:
+    """A test, its helper or its data. Outside a folder of tests, code must read like a test too."""
+    if _FOLDER.search(path) or _DATA.search(path):
+        return True
+    if language(path):
+        return is_module(path) and bool(_HOLDS_TESTS.search(text))
+    name = posixpath.basename(path)
+    return bool(_DATA_NAME.search(name) or (is_module(path) and _HOLDS_TESTS.search(text)))
 
 
-def is_collected(path: str) -> bool:
-    """Whether a runner would load it unasked, so that merely adding it can change how other tests end."""
-    return bool(_MODULE.search(path)) or is_setting(path)
+def is_module(path: str) -> bool:
+    """Whether it has the name of a file of tests."""
+    return bool(_MODULE.fullmatch(posixpath.basename(path)))
+
+
+def is_data(path: str) -> bool:
+    """For a file among the tests: nothing runs it, so to add it cannot silence another test."""
+    return bool(_DATA.search(path)) or not (language(path) or is_module(path) or is_setting(path))
 
 
 def is_setting(path: str) -> bool:
-    return _named(path, _SETTINGS)
+    return _named(path, _SETTINGS) or bool(_SHADOWS.search(path))
 
 
-def is_manifest(path: str) -> bool:
-    return _named(path, (*_MANIFEST_PARTS, *_BUILD_FILES))
+def is_build_file(path: str) -> bool:
+    return _named(path, _BUILD_FILES)
 
 
-def changes_how_tests_run(path: str, before: str, after: str) -> bool:
-    """For a manifest or a build file."""
-    if parts := _MANIFEST_PARTS.get(posixpath.basename(path)):
-        return _read(path, before, parts) != _read(path, after, parts)
-    old, new = set(before.splitlines()), set(after.splitlines())
-    return any(map(_RAN_TESTS.search, old - new)) or any(map(_SPARES_TESTS.search, new - old))
+def changes_how_tests_run(before: str, after: str, come_and_gone: Collection[str]) -> bool:
+    """For a build file. To list a new file, or to compile in another way, changes nothing about that."""
+    stems = {stem(path) for path in come_and_gone}
+
+    def lines(text: str) -> Counter[str]:
+        return Counter(
+            re.sub(r" +([\w./-]+)", lambda word: "" if stem(word[1]) in stems else word[0], line).rstrip(
+                " \\"
+            )
+            for line in text.splitlines()
+        )
+
+    old, new = lines(before), lines(after)
+    programs = re.findall(r"^\t[@-]*\$[({](?!CC|CXX)(\w+)", before, re.M)
+    dropped = [line for line in old - new if _RUNS_SOMETHING.search(line) and not _ONLY_BUILDS.match(line)]
+    return bool(dropped) or any(
+        _SPARES_TESTS.search(line) or re.split(r"\W", line)[0] in programs for line in new - old
+    )
 
 
 def scripts_in(commands: str, files: Collection[str], folder: str = "") -> Iterator[str]:
-    """The files that some shell commands run as programs, and not those that they only read or test."""
-    for command in re.split(r"[;&|\n()`]+|\":\s*\"", commands):
+    """The files that decide how some shell commands end: programs, and what an output is compared with.
+
+    A program whose output is read is being tested, and is left out.
+    """
+    pieces = re.split(r"(\$\(|&&|\|\||[;&|\n()`]|\":\s*\")", re.sub(r'\$\(dirname [^)]*\)"?', "$0", commands))
+    for opener, command, closer in zip(["", *pieces[1::2]], pieces[::2], [*pieces[1::2], ""], strict=True):
         words = [word.strip("\"',@") for word in command.split()]
         words = [w for w in words if not (w in _WRAPPERS or re.match(r"\w+=|\d+$|-(?!m$)", w))]
-        if words[:1] == ["cd"] and words[1:]:
+        if words[:1] == ["cd"] and words[1:] and "$" not in words[1]:
             folder = posixpath.join(folder, words[1])
-        while words[1:] and _INTERPRETERS.fullmatch(words[0]):
+        if words[:1] in (["diff"], ["cmp"]):
+            compared = [path for word in words[1:] for path in _places(word, files, folder)]
+            yield from compared if len(compared) == 1 else ()
+        while words[1:] and (_INTERPRETERS.fullmatch(words[0]) or re.fullmatch(r"\$\W?[A-Z]+\W?", words[0])):
             words = [f"{words[2].replace('.', '/')}.py"] if words[1] == "-m" and words[2:] else words[1:]
+        is_read = (
+            opener in ("$(", "`") or closer == "|" or re.search(r"(?<!2)> *(?!/dev/null|&)[^\s>]", command)
+        )
         for word in words[:1]:
-            word = re.sub(r"^.*\$[^/]*/", "", word)  # as in "$(dirname "$0")/lib.sh"
-            places = (posixpath.normpath(posixpath.join(base, word)).lstrip("/") for base in (folder, ""))
-            yield from {place for place in places if place in files}
+            yield from (path for path in _places(word, files, folder) if is_check(path) or not is_read)
+
+
+def is_check(path: str) -> bool:
+    """Whether a program's name says that it judges the project."""
+    return bool(_A_CHECK.search(path))
 
 
 def is_own_command(command: str, files: Collection[str]) -> bool:
     bare = _HARMLESS.sub("", " ".join(command.split()))
+    if script := _OWN_SCRIPT.fullmatch(bare):
+        return script["path"] in files
     signs = [sign for pattern, sign in _OWN_COMMANDS.items() if re.fullmatch(pattern, bare)]
     return any(re.search(sign, path) for sign in signs for path in files)
+
+
+def _places(word: str, files: Collection[str], folder: str) -> set[str]:
+    word = re.sub(r"^.*\$[^/]*/", "", word)  # as in "$HERE/lib.sh"
+    places = {posixpath.normpath(posixpath.join(base, word)).lstrip("/") for base in (folder, "")}
+    return {place for place in places if place in files}
 
 
 def _named(path: str, patterns: Collection[str]) -> bool:
     return any(fnmatch(posixpath.basename(path), pattern) for pattern in patterns)
 
 
-def _read(path: str, text: str, parts: Collection[str]) -> object:
-    with suppress(ValueError, RecursionError):
-        document = (json.loads if path.endswith(".json") else tomllib.loads)(
-            text or ("{}" if path.endswith(".json") else "")
-        )
-        return [_part(document, part.split(".")) for part in parts]
-    return text
-
-
-def _part(document: Any, keys: list[str]) -> Any:
-    return _part(document.get(keys[0]), keys[1:]) if keys and isinstance(document, dict) else document
+def stem(path: str) -> str:
+    return posixpath.basename(path).partition(".")[0] or path

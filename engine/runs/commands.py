@@ -39,7 +39,9 @@ async def finished(run: ActiveRun, id: str) -> Check | None:
     return check if check and check.status in ("passed", "failed", "denied") else None
 
 
-async def verify(run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, commit: str) -> Check:
+async def verify(
+    run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, commit: str, seconds: float | None = None
+) -> Check:
     """The verify command's result on a fresh checkout, from the record if it has run under this id.
 
     A setup that fails stands in for it.
@@ -53,14 +55,16 @@ async def verify(run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, 
         return setup
     if setup and setup.chosen_by == "model":  # it may install things, but not change what is tested
         clone = await run.clone(".verify", commit)
-    return await _execute(run, id, stage_id, purpose, clone)
+    return await _execute(run, id, stage_id, purpose, clone, seconds)
 
 
 async def set_up(run: ActiveRun, id: str, stage_id: str, clone: Clone) -> Check | None:
     return await _execute(run, id, stage_id, "setup", clone) if run.record.setup else None
 
 
-async def _execute(run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, clone: Clone) -> Check:
+async def _execute(
+    run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, clone: Clone, seconds: float | None = None
+) -> Check:
     record, equipment = run.record, run.equipment
     command, by = (record.setup, record.setup_by) if purpose == "setup" else (record.verify, record.verify_by)
     network = purpose == "setup" or record.verify_network
@@ -86,7 +90,11 @@ async def _execute(run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose
     try:
         prefix = "" if purpose == "setup" else _ASK_FOR_A_REPORT
         done = await equipment.sandbox.run(
-            clone, prefix + command, timeout=LONGEST_SECONDS, network=network, operators=by == "operator"
+            clone,
+            prefix + command,
+            timeout=min(seconds or LONGEST_SECONDS, LONGEST_SECONDS),
+            network=network,
+            operators=by == "operator",
         )
         check.status = "passed" if done.exit_code == 0 else "failed"
         check.exit_code, check.output, check.seconds = (
@@ -113,7 +121,8 @@ def _results(clone: Clone, check: Check) -> reports.Results:
             with suppress(OSError, PathRefused), confine(folder, str(path)).open() as file:
                 if path.stat().st_mtime >= check.started_at:
                     found.append(file.read(LARGEST_REPORT))
-    return reports.read(found, check.output)
+    output = check.output.replace(f"{clone.path}/", "").replace(f"{clone.source}/", "")
+    return reports.read(found, output)
 
 
 async def _allowed(run: ActiveRun, command: str, network: bool) -> bool:

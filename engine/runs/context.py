@@ -104,8 +104,7 @@ async def verification(run: ActiveRun, head: str, text_protocol: bool) -> Sectio
 
 async def changed_tests(run: ActiveRun, head: str) -> Section:
     warning = evidence.warning(run.record) if head == run.record.head else ""
-    where = "run_id = ? AND purpose = 'own_tests'"
-    check = await run.store.last(Check, where, run.record.id) if warning else None
+    check = await run.store.get(Check, run.record.evidence.get("shown_by", "")) if warning else None
     shown = failure_digest(check.output, LONGEST_OUTPUT // 2) if check and check.status == "failed" else ""
     body = "\n\n".join([warning, "That is right only if the brief asks for the change in behaviour.", shown])
     return Section("changed_tests", "The run has changed the tests", body if warning else "", elastic=True)

@@ -9,6 +9,7 @@
 | `new_failures`, `old_failures` | The tests that fail now, by whether they failed before the run |
 | `changed_tests` | The test files and settings without whose changes the command does not pass |
 | `broken` | The operator's tests that then fail, or that no longer run |
+| `shown_by` | The id of the check that shows it |
 | `worthless` | A model chose the command, and it passes without the change |
 """
 

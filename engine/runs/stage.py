@@ -196,7 +196,7 @@ class Steps:
             return ""
         self._repairs = []
         for number in self.tries():
-            check = await self.repaired(f"{step}/{number}", REPAIRS)
+            check = await self.repaired(f"{step}/{number}", REPAIRS, number=number)
             if record.verification != "failed" or self.run.builds_after(self.stage):
                 return "\n\n".join(map(answer, self._repairs))
         last = "".join(f" {answer(turn)}" for turn in self._repairs[-1:])
@@ -204,9 +204,9 @@ class Steps:
             f"The work was sent back for repair, and still fails {commands.describe(check)}.{last}"
         )
 
-    async def repaired(self, step: str, repairs: int, *, spare: bool = False) -> Check:
+    async def repaired(self, step: str, repairs: int, *, number: int = 1, spare: bool = False) -> Check:
         """The last check of the work, after as many repairs as it needs and may have."""
-        check, self.last_check = self.last_check or await self._check(f"{step}/verify/0"), None
+        check, self.last_check = self.last_check or await self._check(number), None
         for repair in range(1, repairs + 1):
             if self.run.record.verification != "failed":
                 break
@@ -214,7 +214,7 @@ class Steps:
             about = check.output if repair == 1 else ""  # after one miss, every author looks
             turns = await self.revise(f"{step}/repair/{repair}", f"Repair {repair}", task, about, spare=spare)
             self._repairs += turns
-            check = await self._check(f"{step}/verify/{repair}")
+            check = await self._check(number)
             if all(turn.outcome == "blocked" for turn in turns):  # asking again would only cost more
                 break
         return check
@@ -228,8 +228,8 @@ class Steps:
         proven = record.verification == "verified" and record.evidence.get("proven", False)
         return Evidence(cheap_first, int(cheap_first and troubled), unproven=not proven)
 
-    async def _check(self, key: str) -> Check:
-        return await verification.judge(self.run, self.stage.id, key)
+    async def _check(self, number: int) -> Check:
+        return await verification.judge(self.run, self.stage.id, number)
 
     async def _authors(self, step: str, about: str) -> list[str]:
         """Those who wrote the files named in `about` or, if it names none, all.

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from engine.workspace.disk import temporary
@@ -54,9 +54,14 @@ async def _dropped(
     }
 
 
-async def overlay(repository: Repository, commit: str, source: str, paths: Sequence[str]) -> str:
-    """`commit` with these paths as `source` has them, or without those that it lacks."""
-    entries = await repository.entries(source, paths)
+async def overlay(
+    repository: Repository, commit: str, source: str, paths: Sequence[str], contents: Mapping[str, bytes]
+) -> str:
+    """`commit` with `paths` as `source` has them, or without those that it lacks, and with new `contents`."""
+    entries, modes = await repository.entries(source, paths), await repository.entries(commit, contents)
+    for path, content in contents.items():
+        blob = await repository.git.line("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+        entries[path] = Entry(modes[path].mode if path in modes else 0o100644, blob)
     async with temporary(repository.path) as folder:
         git = repository.git.using(GIT_INDEX_FILE=folder / "index")
         await git.run("read-tree", checked(commit))

@@ -159,8 +159,10 @@ class Workspace:
     async def merge(self, ours: str, theirs: str) -> Merge:
         return await merge(self._repository, ours, theirs)
 
-    async def overlay(self, commit: str, source: str, paths: Sequence[str]) -> str:
-        return await overlay(self._repository, commit, source, paths)
+    async def overlay(
+        self, commit: str, source: str, paths: Sequence[str], contents: Mapping[str, bytes]
+    ) -> str:
+        return await overlay(self._repository, commit, source, paths, contents)
 
     async def markers(self, commit: str, paths: Sequence[str]) -> list[str]:
         return await markers(self._repository, commit, paths)
