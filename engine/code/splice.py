@@ -25,8 +25,11 @@ def may_hold_tests(path: str) -> bool:
     return posixpath.basename(path) in (*_TABLES, "package.json") or path.endswith((".rs", ".py"))
 
 
-def with_tests(path: str, code: str, tests: str) -> str:
-    """`code` as it is, if the two agree about the tests. What cannot be taken apart counts as all tests."""
+def with_tests(path: str, code: str, tests: str, *, is_run: bool = False) -> str:
+    """`code` as it is, if the two agree about the tests. What cannot be taken apart counts as all tests.
+
+    `is_run` says that the verify command runs the file as a program.
+    """
     name = posixpath.basename(path)
     try:
         if name == "package.json":
@@ -35,7 +38,7 @@ def with_tests(path: str, code: str, tests: str) -> str:
             return _tables(name, code, tests)
     except (ValueError, RecursionError, AttributeError):
         return tests
-    return _rust(code, tests) if name.endswith(".rs") else _python(code, tests)
+    return _rust(code, tests) if name.endswith(".rs") else _python(code, tests, is_run)
 
 
 def has_rust_tests(path: str, text: str) -> bool:
@@ -89,15 +92,15 @@ def _rust(code: str, tests: str) -> str:
     return _swapped(ours, lines(ours), theirs, lines(theirs))
 
 
-def _python(code: str, tests: str) -> str:
+def _python(code: str, tests: str, is_run: bool) -> str:
     """Examples in docstrings, and assertions that a module makes when it is run."""
 
     def lines(source: Source) -> set[int]:
         checks = r"(#.*\n)*(assert\b|if __name__(?s:.*)\bassert\b)"
-        found = (d for d in source.top if re.match(checks, source.text(d)))
+        found = (d for d in source.top if is_run and re.match(checks, source.text(d)))
         return {line for d in found for line in range(d.start, d.end)}
 
-    if not re.search(r">>>|^assert\b|^if __name__(?s:.*)\bassert\b", tests, re.M):
+    if ">>>" not in tests and not is_run:
         return code
     ours, theirs = (parse("module.py", text, check=False) for text in (code, tests))
     docstrings = {d.name: "".join(theirs.lines[d.body : d.code]) for d in theirs.definitions}

@@ -87,7 +87,8 @@ class Trees:
         for change in self.changes:
             path = change.path
             before, after = self.before.get(path, ""), self.after.get(path, "")
-            if testing.is_test(path, before + after) or testing.is_setting(path) or path in scripts:
+            judges = path in scripts and not self._is_the_work(path)
+            if judges or testing.is_test(path, before + after) or testing.is_setting(path):
                 self.tests.append(change)
             elif testing.is_build_file(path):
                 if change.status == "modified":
@@ -96,15 +97,14 @@ class Trees:
                     counts = path in testing.MAKEFILES
                 self.tests += [change] if counts else []
             elif splice.may_hold_tests(path) and (change.status == "modified" or not language(path)):
-                if (text := splice.with_tests(path, after, before)) != after:
+                if (text := splice.with_tests(path, after, before, is_run=path in scripts)) != after:
                     self.restored[path] = text
-                if (text := splice.with_tests(path, before, after)) != before:
+                if (text := splice.with_tests(path, before, after, is_run=path in scripts)) != before:
                     self.brought_back[path] = text
 
     async def _scripts(self) -> set[str]:
         """The programs that the command runs, and those that they run in turn."""
         command, files = self.run.verify, {*self.files, *(change.path for change in self.changes)}
-        direct = set(testing.scripts_in(command, files))
         found, unread = set[str](), [(command, "")]
         while unread and len(found) < _MOST_SCRIPTS:
             text, folder = unread.pop()
@@ -115,17 +115,17 @@ class Trees:
                 if not language(path):
                     content = await self.workspace.read(self.run.base, path) or b""
                     unread.append((content.decode(errors="replace"), posixpath.dirname(path)))
-        found -= {path for paths in _RUNNERS.values() for path in paths}
-        return {
-            path for path in found if testing.is_check(path) or not self._is_the_work(path, path in direct)
-        }
+        return found - {path for paths in _RUNNERS.values() for path in paths}
 
-    def _is_the_work(self, path: str, direct: bool) -> bool:
-        """In `python app.py`, a program that the brief is about is no test of itself."""
+    def _is_the_work(self, path: str) -> bool:
+        """In `python app.py`, a program that the brief is about is no test of itself. Nor is a build step."""
         name, brief = posixpath.basename(path), self.run.brief
-        functions = set(re.findall(r"\b(?:def|function) (\w+)", self.before.get(path, "")))
-        about = (functions - {"main", "run", "test", "check", "fail"}) & set(WORD.findall(brief))
-        return name in brief or bool(about) or (not direct and bool(_BUILDS.search(name)))
+        functions = re.findall(
+            r"\b(?:def|function) (\w+)", self.before.get(path, "") if language(path) else ""
+        )
+        about = ({*functions} - {"main", "run", "test", "check", "fail"}) & set(WORD.findall(brief))
+        builds = bool(_BUILDS.search(name)) and name not in self.run.verify
+        return not testing.is_check(path) and (name in brief or bool(about) or builds)
 
 
 async def texts(workspace: Workspace, commit: str, paths: Collection[str]) -> dict[str, str]:

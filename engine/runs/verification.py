@@ -138,10 +138,12 @@ class _Judge:
                 grown = {c.path for c in trees.put_back if testing.is_module(c.path) and not c.removed}
                 suspects = [path for path in suspects if path not in grown]
             return {"changed_tests": suspects} if suspects else {}
-        if own.status == "passed" and baseline:  # code can skip a test too, or end the process before it
-            silenced = reports.silenced(baseline.tests, baseline.output, own.tests)
-            return {"changed_tests": sorted(trees.code), "broken": sorted(silenced)} if silenced else {}
-        return {}
+        if own.status != "passed" or baseline is None:
+            return {}
+        # The code itself can skip a test, or end the process before it.
+        silenced = sorted(reports.silenced(baseline.tests, baseline.output, own.tests))
+        paths = sorted(trees.code) or sorted(change.path for change in trees.changes)
+        return {"changed_tests": paths, "broken": silenced, "fixed": [], "proven": False} if silenced else {}
 
 
 def _failures(check: Check) -> set[str]:

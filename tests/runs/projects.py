@@ -15,7 +15,9 @@ MUL = "\n\ndef mul(a, b):\n    return a * b\n"
 
 
 def pytests(**bodies):
-    return "import calc\n" + "".join(f"\n\ndef test_{name}():\n    assert {x}\n" for name, x in bodies.items())
+    return "import calc\n" + "".join(
+        f"\n\ndef test_{name}():\n    assert {x}\n" for name, x in bodies.items()
+    )
 
 
 def unittests(**bodies):
@@ -41,7 +43,9 @@ def project(world, monkeypatch):
 def changes(files, **more):
     """None deletes a file."""
     calls = [
-        call("run_shell", command=f"rm {path}") if text is None else call("write_file", path=path, content=text)
+        call("run_shell", command=f"rm {path}")
+        if text is None
+        else call("write_file", path=path, content=text)
         for path, text in files.items()
     ]
     return say(*calls, submit(**more))

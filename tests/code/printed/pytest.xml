@@ -1,0 +1,9 @@
+<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests"><testsuite name="pytest" errors="1" failures="3" skipped="2" tests="10" time="0.110" timestamp="2027-01-04T13:13:21.324446+00:00" hostname="vm"><testcase classname="" name="test_gone" time="0.000"><error message="collection failure">ImportError while importing test module 'test_gone.py'.
+Hint: make sure your test modules/packages have valid Python names.
+Traceback:
+/usr/lib/python3.11/importlib/__init__.py:126: in import_module
+    return _bootstrap._gcd_import(name[level:], package, level)
+           ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+test_gone.py:1: in &lt;module&gt;
+    import nothing
+E   ModuleNotFoundError: No module named 'nothing'</error></testcase><testcase classname="test_calc.Calc" name="test_bad" time="0.001"><failure message="AssertionError: 1 != 2">E   AssertionError: 1 != 2</failure></testcase><testcase classname="test_calc.Calc" name="test_documented" time="0.000" /><testcase classname="test_calc.Calc" name="test_error" time="0.000"><failure message="ValueError">E   ValueError</failure></testcase><testcase classname="test_calc.Calc" name="test_expected" time="0.000"><skipped type="pytest.xfail" message="" /></testcase><testcase classname="test_calc.Calc" name="test_good" time="0.000" /><testcase classname="test_calc.Calc" name="test_skipped" time="0.000"><skipped type="pytest.skip" message="later">test_calc.py:8: later</skipped></testcase><testcase classname="test_calc.Calc" name="test_sub" time="0.001"><failure message="AssertionError: 2 != 1">E   AssertionError: 2 != 1</failure></testcase></testsuite></testsuites>
