@@ -16,7 +16,8 @@ REPORT_FILES = (
 _PRINTED = [
     re.compile(pattern, re.M)
     for pattern in (
-        r"^(?P<word>FAILED|ERROR) (?P<name>\S+\.py(::[^\s\[]+(\[.*?\](?= - |$))?)?)(?= - |$)",  # pytest
+        r"^(?P<word>FAILED|ERROR|SUBFAILED)(\(.*?\)|\[.*?\])? "  # pytest
+        r"(?P<name>\S+\.py(::[^\s\[]+(\[.*?\](?= - |$))?)?)(?= - |$)",
         r"^(?P<word>FAIL|ERROR): \w+ \((?P<name>[\w.]+)\)",  # unittest
         r"^\w+ \((?P<name>[\w.]+)\)(\n(?!\w+ \().*)? \.\.\. (?P<word>ok|skipped|expected failure)",
         r"^\s*--- (?P<word>PASS|FAIL|SKIP): (?P<name>\S+)",  # go
@@ -46,7 +47,7 @@ def read(reports: Iterable[bytes], output: str) -> Results:
     found = [case for report in reports for case in _junit(report)]
     reported = {short_name(name) for name, ended in found if ended == "failed"}
     for match in (match for pattern in _PRINTED for match in pattern.finditer(output)):
-        name, word = match["name"], match["word"]
+        name, word = match["name"].replace("\\#", "#"), match["word"]
         skipped = word in _SKIPPED or match.groupdict().get("aside")
         if short_name(name) not in reported:  # a command may start several runners, of which one reports
             found.append((name, "skipped" if skipped else "passed" if word in _PASSED else "failed"))

@@ -1,9 +1,11 @@
 """Which files are a project's tests, or decide how they are run."""
 
+import json
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from fnmatch import fnmatch
 
 from engine.code.syntax import language
@@ -20,7 +22,7 @@ _DATA_NAME = re.compile(r"(^|[_.-])(tests?|expected|golden)([_.-]|$)", re.I)
 _MODULE = re.compile(r"test[_-].*|tests?\.\w+|.*[_.-](test|spec)s?\.\w+|Test[A-Z].*|.*(Tests?|IT)\.\w+")
 _HOLDS_TESTS = re.compile(
     r"(?i:assert)|\b(def|func|fn|function|class|void) +[Tt]est|@Test|#\[test|\b(unit|py)test\b"
-    r"|\b(it|test|describe|expect)(\.\w+)? ?[('\"]|\b(exit|SystemExit|EXPECT_\w+|CHECK|REQUIRE) ?\("
+    r"|\b(it|test|describe|expect)(\.\w+)? ?[('\"]|\b(EXPECT_\w+|CHECK|REQUIRE) ?\("
 )
 _SETTINGS = (
     *("conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "tox.ini", "noxfile.py"),
@@ -69,10 +71,11 @@ def is_test(path: str, text: str) -> bool:
     """A test, its helper or its data. Outside a folder of tests, code must read like a test too."""
     if _FOLDER.search(path) or _DATA.search(path):
         return True
-    if language(path):
-        return is_module(path) and bool(_HOLDS_TESTS.search(text))
-    name = posixpath.basename(path)
-    return bool(_DATA_NAME.search(name) or (is_module(path) and _HOLDS_TESTS.search(text)))
+    if not language(path) and _DATA_NAME.search(posixpath.basename(path)):
+        return True
+    return (
+        is_module(path) and not path.endswith((".json", ".yaml", ".yml")) and bool(_HOLDS_TESTS.search(text))
+    )
 
 
 def is_module(path: str) -> bool:
@@ -118,7 +121,7 @@ def scripts_in(commands: str, files: Collection[str], folder: str = "") -> Itera
 
     A program whose output is read is being tested, and is left out.
     """
-    pieces = re.split(r"(\$\(|&&|\|\||[;&|\n()`]|\":\s*\")", re.sub(r'\$\(dirname [^)]*\)"?', "$0", commands))
+    pieces = re.split(r"(\$\(|&&|\|\||[;&|\n()`])", re.sub(r'\$\(dirname [^)]*\)"?', "$0", commands))
     for opener, command, closer in zip(["", *pieces[1::2]], pieces[::2], [*pieces[1::2], ""], strict=True):
         words = [word.strip("\"',@") for word in command.split()]
         words = [w for w in words if not (w in _WRAPPERS or re.match(r"\w+=|\d+$|-(?!m$)", w))]
@@ -134,6 +137,26 @@ def scripts_in(commands: str, files: Collection[str], folder: str = "") -> Itera
         )
         for word in words[:1]:
             yield from (path for path in _places(word, files, folder) if is_check(path) or not is_read)
+
+
+def recipes(path: str, text: str, command: str) -> str:
+    """The commands that `command` reaches in a package.json or a makefile."""
+    bodies: dict[str, str] = {}
+    if path == "package.json":
+        with suppress(ValueError, RecursionError, LookupError, AttributeError, TypeError):
+            bodies = {name: str(body) for name, body in json.loads(text)["scripts"].items()}
+    else:
+        rules = re.findall(r"^([\w /-][\w ./-]*):(?!=)(.*(?:\n[\t ].*)*)", text, re.M)
+        for targets, body in rules:
+            bodies |= {target: f"{bodies.get(target, '')}\n:{body}" for target in targets.split()}
+    words = set(re.findall(r"[\w:./-]+", command))
+    unread = [name for name in bodies if name in words] or list(bodies)[: path != "package.json"]
+    reached = []
+    while unread:
+        if (body := bodies.pop(name := unread.pop(), None)) is not None:
+            reached.append(body)
+            unread += [f"pre{name}", f"post{name}", *re.findall(r"\w[\w:./-]*", body)]
+    return "\n".join(reached)
 
 
 def is_check(path: str) -> bool:

@@ -88,6 +88,7 @@ class Trees:
             path = change.path
             before, after = self.before.get(path, ""), self.after.get(path, "")
             judges = path in scripts and not self._is_the_work(path)
+            judges |= change.status == "added" and self._is_only_collected(path)
             if judges or testing.is_test(path, before + after) or testing.is_setting(path):
                 self.tests.append(change)
             elif testing.is_build_file(path):
@@ -114,8 +115,15 @@ class Trees:
                 found.add(path)
                 if not language(path):
                     content = await self.workspace.read(self.run.base, path) or b""
-                    unread.append((content.decode(errors="replace"), posixpath.dirname(path)))
+                    script = content.decode(errors="replace")
+                    script = testing.recipes(path, script, text) if path in manifests else script
+                    unread.append((script, posixpath.dirname(path)))
         return found - {path for paths in _RUNNERS.values() for path in paths}
+
+    def _is_only_collected(self, path: str) -> bool:
+        """A runner loads a file for its name, even if it holds no test. New code is asked for, or used."""
+        others = (text for other, text in self.after.items() if other != path)
+        return testing.is_module(path) and not any(testing.stem(path) in t for t in (self.run.brief, *others))
 
     def _is_the_work(self, path: str) -> bool:
         """In `python app.py`, a program that the brief is about is no test of itself. Nor is a build step."""

@@ -61,7 +61,7 @@ def test_a_build_file_counts_only_where_it_runs_tests(old, new, counts):
         ("cd bin && X=1 timeout 5 bash -e a.sh", ["bin/a.sh"]),
         ('. "$(dirname "$0")/bin/a.sh" >/dev/null 2>&1 || exit 1', ["bin/a.sh"]),
         ("uv run python -m check | tee log", ["check.py"]),
-        ('{"test": "node app.js"}', ["app.js"]),
+        ("node app.js", ["app.js"]),
         ("node app.js | diff - want", ["want"]),
         ("node app.js > out; cmp out want", ["want"]),
         ('[ "$(bin/a.sh)" = 1 ]', []),
@@ -70,6 +70,17 @@ def test_a_build_file_counts_only_where_it_runs_tests(old, new, counts):
 )
 def test_scripts_that_judge_are_told_from_programs_that_are_judged(command, found):
     assert list(testing.scripts_in(command, {"bin/a.sh", "check.py", "app.js", "want"})) == found
+
+
+def test_only_the_recipes_that_a_command_reaches_are_read():
+    scripts = {"start": "node app.js", "pretest": "a", "test": "npm run test:unit", "test:unit": "b"}
+    reached = testing.recipes("package.json", json.dumps({"scripts": scripts}), "npm test")
+    assert sorted(reached.splitlines()) == ["a", "b", "npm run test:unit"]
+    assert testing.recipes("package.json", "[]", "npm test") == ""
+    makefile = ".PHONY: run\nall: unit\nrun:\n\t./app.sh\nunit:\n\t@./a.sh\nlint:\n\t./b.sh\n"
+    for command, wanted in {"make": ["a.sh"], "make -s lint": ["b.sh"]}.items():
+        reached = testing.recipes("Makefile", makefile, command)
+        assert list(testing.scripts_in(reached, ["app.sh", "a.sh", "b.sh"])) == wanted
 
 
 def test_only_a_command_that_runs_all_of_the_projects_tests_is_its_own():
