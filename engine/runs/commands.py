@@ -44,14 +44,15 @@ async def verify(
 ) -> Check:
     """The verify command's result on a fresh checkout, from the record if it has run under this id.
 
-    A setup that fails stands in for it.
+    A setup that fails stands in for it, except on the old code, which may have nothing to install yet.
     """
-    setup = await finished(run, f"{id}/setup")
+    needs_setup = purpose != "old_code"
+    setup = await finished(run, f"{id}/setup") if needs_setup else None
     if recorded := await finished(run, id) or (setup if setup and setup.status == "failed" else None):
         return recorded
     clone = await run.clone(".verify", commit, fresh=True)
     setup = await set_up(run, f"{id}/setup", stage_id, clone)
-    if setup and setup.status == "failed":
+    if needs_setup and setup and setup.status == "failed":
         return setup
     if setup and setup.chosen_by == "model":  # it may install things, but not change what is tested
         clone = await run.clone(".verify", commit)
