@@ -16,10 +16,12 @@ _NAMES = r"""
     \.env(rc|[._-].+)? .+\.env \.dev\.vars id_(rsa|dsa|ecdsa|ed25519)([_-][\w-]+)?(\.(old|bak))?
     .+\.(key|p8|p12|pfx|ppk|jks|keystore|kdbx|keytab|tfvars(\.json)?|tfstate(\.backup)?)
     [._]netrc \.(pgpass|my\.cnf|htpasswd|git-credentials|pypirc|s3cfg|boto|vault[_-](token|pass\w*))
-    \.(ssh|aws|gnupg|kube) kubeconfig \.?(credentials|secrets?)(\.(json|ya?ml|toml|ini|csv|txt|properties))?
+    \.(ssh|aws|gnupg|kube) kubeconfig \.?(credentials|secrets?)
+    (secret|(.*[._-])?(credentials|secrets)([._-]\w+)?)\.(json|ya?ml|toml|ini|csv|txt|properties)
     (client_secret|service[_-]?account)[\w.-]*\.json
 """
 _SECRET_NAME = re.compile("|".join(_NAMES.split()), re.I)
+_COPY = re.compile(r"(~|\.(bak|backup|old|orig|save|swp|local|txt)| copy( \d+)?){1,4}$", re.I)
 _SECRET_FOLDER = re.compile(r"(^|/)\.(ssh|aws|gnupg|kube|secrets)/")
 # Package managers' settings, which are harmless until they hold a login.
 _TOOL_SETTINGS = re.compile(
@@ -31,10 +33,16 @@ _LOGIN = re.compile(r"""(?<!always-)(auth|ident|token|password|secret)"?( *[=:] 
 # Source code is not searched for tokens: tests are full of made-up ones, and a build needs every file.
 _DATA = re.compile(r"\.?[^.]*|.*\.(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv|sh|local|bak)", re.I)
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]{0,200}?[A-Za-z0-9+/]{40}")
+_NAMED = r"(?:secret|passw(?:or)?d|token|(?:api|access|private)[_-]?key)"
+_VALUE = re.compile(rf"""{_NAMED}\w{{0,20}}["']? *[=:] *["']?([\w+/=!@#%^&*.~-]{{8,200}})""", re.I)
+_GENERATED = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d).{16,}|(?=.*\d)[a-z\d]{32,}")
+_VARIABLES = re.compile(r"(.*[._-]|set|\.flask)?env([._-](prod|dev|stag|test|local|sh)[a-z]*)*", re.I)
+_ONE_VALUE = re.compile(rf".*{_NAMED}(\.txt)?", re.I)  # such as `db_password`, if it holds one word
 
 
 def has_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.fullmatch(name)) and not _EXAMPLE.search(name)
+    names = name, _COPY.sub("", name)
+    return any(map(_SECRET_NAME.fullmatch, names)) and not any(map(_EXAMPLE.search, names))
 
 
 def is_secret(root: Path, path: str) -> bool:
@@ -51,9 +59,17 @@ def is_secret(root: Path, path: str) -> bool:
         return "PRIVATE KEY" in text or "-----BEGIN" not in text
     if _TOOL_SETTINGS.search(path) and (_LOGIN.search(text) or URL_PASSWORD.search(text)):
         return True
-    if _DATA.fullmatch(name) and not _EXAMPLE.search(name):
-        return bool(_PRIVATE_KEY.search(text) or TOKEN.search(text))
-    return bool(_PRIVATE_KEY.match(text))
+    if _EXAMPLE.search(name) or not (_DATA.fullmatch(name) or _VARIABLES.fullmatch(name)):
+        return bool(_PRIVATE_KEY.match(text))
+    values = [*_VALUE.findall(text), *URL_PASSWORD.findall(text)]
+    # Elsewhere a password counts only if it looks generated: `postgres` in a compose file is no secret.
+    return bool(
+        _PRIVATE_KEY.search(text)
+        or TOKEN.search(text)
+        or any(map(_GENERATED.fullmatch, values))
+        or (values and _VARIABLES.fullmatch(name))
+        or (len(text.split()) == 1 and (_ONE_VALUE.fullmatch(name) or "/secrets/" in f"/{path}"))
+    )
 
 
 def learn_secrets(secrets: Secrets, root: Path) -> None:
