@@ -36,7 +36,8 @@ def is_reasoning_gpt(id: str) -> bool:
 
 
 def takes_effort(id: str) -> bool:
-    return claude_version(id) >= (4, 6) or is_reasoning_gpt(id)
+    """Whether it can be asked for a low effort, which the `pro` models refuse."""
+    return claude_version(id) >= (4, 6) or (is_reasoning_gpt(id) and "-pro" not in id)
 
 
 def vendor_id(id: str) -> str:

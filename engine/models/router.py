@@ -128,7 +128,10 @@ def route(
 def _route(chain: tuple[Model, ...], reasons: list[str], frugal: bool, has_better: bool = False) -> Route:
     """A cheap start is a small model or a low effort, never both."""
     head = chain[0]
-    adjustable = takes_effort(head.id) and not head.provider.sets_reasoning
+    # Over Chat Completions, servers differ too much in which efforts they take.
+    adjustable = (
+        takes_effort(head.id) and head.type != "openai-compatible" and not head.provider.sets_reasoning
+    )
     if frugal and adjustable and TIERS.index(head.tier) > TIERS.index("small"):
         return Route(chain, "; ".join([*reasons, "low effort first"]), head.tier, "frugal", cheap=True)
     return Route(chain, "; ".join(reasons), head.tier, cheap=frugal and has_better)

@@ -98,8 +98,8 @@ async def test_an_open_model_is_priced_at_its_vendor_but_not_on_a_local_server(m
         *(
             (id, LOCAL, True)
             for id in ["gpt-9", "anthropic/claude-opus-9", "gemini-9-pro", "sonnet", "groq/x"]
-            + ["ft:gpt-4.1:acme::x", "mistral-large-latest", "qwen3-max"]
         ),
+        *((id, LOCAL, True) for id in ["ft:gpt-4.1:acme::x", "mistral-large-latest", "qwen3-max"]),
         *(
             (id, LOCAL, False)
             for id in ["openai/gpt-oss-20b", "google/gemma-4", "qwen3-claude-distill", "mistral-small:latest"]

@@ -106,6 +106,8 @@ async def test_checked_work_starts_small_and_goes_up_on_evidence(routed, evidenc
         ({}, Evidence(), "configured"),
         ({"reasoning_effort": "high"}, Evidence(True), "configured"),
         ({"tier": "small"}, Evidence(True), "configured"),
+        ({"model": "gpt-5.5-pro"}, Evidence(True), "configured"),
+        ({"type": "openai-compatible"}, Evidence(True), "configured"),
         ({"model": "qwen3"}, Evidence(True), "configured"),
     ],
 )
