@@ -14,7 +14,6 @@ LEAST_WINDOW = 2_000  # a smaller count is a server that does not count, and no 
 LEAST_WINDOW_FOR_TOOLS = 6_000  # their definitions alone take a third of this
 TRUSTED_AFTER = 10  # replies that called a tool
 _PIECE = re.compile(r"[^\W\d]+|\d+|[^\w\s]+")  # no tokenizer joins much more than this into a token
-_NO_TOOLS = re.compile(r"not support (tool|function)|tool.{0,40}(not supported|requires? .{0,3}--)", re.I)
 
 
 class Quirks:
@@ -63,10 +62,6 @@ class Quirks:
                 f" `tool_calls: native` on {model.key} turns that off."
             )
         )
-
-
-def refuses_tools(error: str) -> bool:
-    return bool(_NO_TOOLS.search(error))
 
 
 def was_cut(model: Model, request: Request, counted: int) -> bool:

@@ -26,6 +26,10 @@ _NO_IMAGES = re.compile(
     r"|not (support|a) .{0,20}(image|vision|multimodal)|unknown variant .image_url",
     re.I,
 )
+_NO_TOOLS = re.compile(
+    r"(not|no endpoints found that) support (tool|function)|tool.{0,40}(not supported|requires? .{0,3}--)",
+    re.I,
+)
 _BAD_REPLAY = re.compile(r"bound to a different|signature.{0,20}thinking|encrypted.content", re.I)
 _KINDS = {
     401: "auth",
@@ -107,6 +111,10 @@ def cut_short() -> Fault:
     return Fault("server", "the stream ended before the reply did", billed=True)
 
 
+def refuses_tools(error: str) -> bool:
+    return bool(_NO_TOOLS.search(error))
+
+
 def _kind(status: int, body: str) -> str:
     """Servers agree on no status for some causes, so their words decide."""
     kind = _KINDS.get(status, "server" if status >= 500 else "bad_request")
@@ -120,6 +128,8 @@ def _kind(status: int, body: str) -> str:
         return "not_live"
     if kind in ("bad_request", "server", "not_found") and _NO_IMAGES.search(body):
         return "no_vision"
+    if kind in ("server", "not_found") and refuses_tools(body):
+        return "bad_request"
     return "bad_replay" if kind == "bad_request" and _BAD_REPLAY.search(body) else kind
 
 

@@ -87,7 +87,10 @@ async def _decide(iterations: Iterations, attempt: Attempt, earlier: list[Attemp
 
 async def _needs_review(iterations: Iterations, attempt: Attempt, earlier: list[Attempt]) -> bool:
     """A turn that is blocked, or that changed nothing, leaves a reviewer nothing to judge."""
-    assignment = iterations.phases.turn.assignment
+    turn = iterations.phases.turn
+    assignment = turn.assignment
+    if await turn.services.store.get(Phase, iterations.review_id(attempt)):
+        return True  # it was begun under other settings, and has been paid for
     if not assignment.review or attempt.outcome == "blocked":
         return False
     if assignment.run:

@@ -141,6 +141,14 @@ async def test_a_broken_review_fails_the_turn_and_a_resume_pays_only_for_the_rev
     assert "+    return a + b" in asked(world, "review")[-1].task
 
 
+async def test_a_review_that_has_begun_is_finished_although_the_stage_no_longer_asks_for_one(world):
+    script(world, execute=done(), review=[http_error(400), review(final_artifact="Reviewed.")])
+    await take(world, "checked")
+    async with world.crew() as crew:  # as in a store from when turns were reviewed by default
+        await crew.store.execute("UPDATE stages SET spec = json_set(spec, '$.review', NULL)")
+    assert (await resume(world)).artifact == "Reviewed."
+
+
 async def test_a_failed_phase_resumes_its_conversation_with_fresh_allowances(world):
     org(world, turn_engine={"max_tool_rounds": 4, "extension_enabled": False})
     prose = say("Well.")

@@ -61,9 +61,11 @@ async def test_a_call_that_an_answer_only_quotes_does_not_run(world, answer):
         [CODE],
         [TALK, TALK],
         [http_error(400, message="registry.ollama.ai/library/gemma does not support tools")],
+        [http_error(500, message="tools param requires --jinja flag")],
+        [http_error(404, message="No endpoints found that support tool use.")],
         [busy, busy, busy],
     ],
-    ids=["shows code", "only talks", "its server refuses tools", "keeps misusing them"],
+    ids=["shows code", "only talks", "Ollama", "llama.cpp", "OpenRouter", "keeps misusing them"],
 )
 async def test_a_model_that_does_not_call_tools_is_found_out_and_remembered(world, signs):
     local(world)
