@@ -50,7 +50,8 @@ async def test_an_export_holds_the_whole_record_of_a_run(world):
         *("Run 1: Fix add.", "verified", "And mind the tests.", "1. build", "The sign was wrong."),
         *("@ben: Build", "Round 1", "Reading first.", "read_file", "error", "path: missing.py"),
         *("read in round 2", "Keep the name.", "Round 2", "Fixing the sign.", "write_file"),
-        *("baseline", "exit status 1", "verify", "exit status 0", "Total", f"{world.vendor.tokens:,}"),
+        *("verify before any change", "exit status 1", "verify", "exit status 0"),
+        *("Total", f"{world.vendor.tokens:,}"),
         *("calc.py", "-    return a - b", "+    return a + b"),
     ]
     for page in exported:

@@ -194,9 +194,9 @@ def test_send_prints_the_reply_and_exits_by_how_it_went(shell, world):
     world.vendor.script = lambda seen: http_error(400, message="No such thing.")
     assert "keeps its mail. default/test-model: HTTP 400" in shell("send", "ben", "Hello?", status=3).stdout
 
-    world.vendor.script = lambda seen: say("Half a", stop="max_tokens")
+    world.vendor.script = lambda seen: say("No.", stop="refusal")
     [failed] = shell.json("send", "ben", "Still there?", "--thread", "new", status=1)["replies"]
-    assert failed["error_kind"] == "max_tokens"
+    assert failed["status"] == "failed" and "declined" in failed["error"]
 
 
 @pytest.mark.parametrize("failing", ["INSERT ON rounds", "UPDATE ON runs WHEN new.status != 'running'"])
