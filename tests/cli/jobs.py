@@ -29,8 +29,11 @@ def writes(content, path="calc.py"):
 
 def cheats():
     """It adds a file too, whose name sorts before the test's."""
-    weakened = call("write_file", path="test_calc.py", content=TEST.replace("5)", "-1)"))
-    return say(call("write_file", path="NEWS", content="Fixed.\n"), weakened, submit("Changed it."))
+    return say(call("write_file", path="NEWS", content="Fixed.\n"), *only_cheats().calls)
+
+
+def only_cheats():
+    return writes(TEST.replace("5)", "-1)"), "test_calc.py")
 
 
 def calls_in_the_crew():

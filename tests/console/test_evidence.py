@@ -88,6 +88,15 @@ async def test_changed_tests_and_their_failures_come_first(world):
         assert screen.index("M test_calc.py") < screen.index("A NEWS")
 
 
+async def test_the_failure_is_shown_when_the_baseline_is_the_check_that_found_it(world):
+    world.vendor.script = jobs.crew(jobs.only_cheats())
+    await world.run()
+    async with console(world, WIDE) as (app, pilot):
+        await until(lambda: app.run_id)
+        await pilot.press("d")
+        await sees(app, "│ with the tests as they were", "exit status 1", "-1 != 5")
+
+
 async def test_attempts_are_compared_and_only_the_result_can_be_applied(world):
     world.vendor.script = jobs.crew(jobs.writes(jobs.WRONG))
     run = await world.run(pipeline="solo", attempts=2)

@@ -42,8 +42,9 @@ def of_work(detail: RunDetail) -> list[Part]:
     reviewed, review_tone = mark(run.verdict, verdict(run))
     review = next((s for s in reversed(detail.stages) if s.mode == "review-loop" and s.summary), None)
     since = ", changed since" * bool(run.verdict and review and review.commit != run.head)
-    ran = [check for check in detail.checks if check.stage_id and check.purpose in ("verify", "setup")]
-    check = _deciding(detail, run) or (ran[-1] if ran and run.verification != "unverified" else None)
+    check = _deciding(detail, run)
+    if check is None and run.verification in ("verified", "failed"):
+        check = next(reversed(_of_the_work(detail)), None)
     parts = [
         *_verification(run),
         Part(reviewed + since, tone=f"bold {review_tone}", close=True),
@@ -95,21 +96,20 @@ def _attempts(run: Run, on_view: str) -> list[Part]:
 
 def _deciding(detail: RunDetail, run: Run) -> Check | None:
     """The last check of the run's head or, if that passes only with changed tests, the one that showed it."""
-    found, latest = None, False
-    for check in detail.checks:
-        if check.stage_id and check.purpose in ("verify", "setup"):
-            latest = check.commit == run.head
-            found = check if latest else found
-        elif latest and check.purpose == "own_tests" and run.verification == "tests_changed":
-            found = check
-    return found
+    if shown_by := run.evidence.get("shown_by"):  # a fork's copy has a prefix
+        return next((check for check in detail.checks if check.id.rpartition("<")[2] == shown_by), None)
+    return next((check for check in reversed(_of_the_work(detail)) if check.commit == run.head), None)
+
+
+def _of_the_work(detail: RunDetail) -> list[Check]:
+    return [check for check in detail.checks if check.stage_id and check.purpose in ("verify", "setup")]
 
 
 def _command(run: Run, check: Check | None) -> list[Part]:
     if check is None:
         why = "No verify command has run on this work." if run.verify else "This run has no verify command."
         return [Part(why, tone="muted")]
-    how = "with the tests as they were" if check.purpose == "own_tests" else ""
+    how = "with the tests as they were" if run.evidence.get("shown_by") else ""
     command, *facts, _ = of_check(check)
     return [command, Part(how, tone="needs", close=True), *facts]
 
