@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping
 from engine.code.reports import short_name
 from engine.code.syntax import WORD, language, parse
 
+Files = Mapping[str, str]  # their text, by path
+
 _TESTS = r"(tests?|specs?|suite|build|ci)"
 _ABOUT_TESTS = re.compile(
     rf"\b(failing|broken|red|fix( the| all| our)*) (\w+ )?{_TESTS}\b"
@@ -28,11 +30,11 @@ _PLAIN_WORDS = re.compile(
 
 
 def asks_for(
-    brief: str, failing: Collection[str], tests: Mapping[str, str], changed: Mapping[str, str], mended: bool
+    brief: str, failing: Collection[str], tests: Files, old_code: Files, new_code: Files, mended: bool
 ) -> bool:
-    """`tests` are the files that hold the failing tests, and `changed` the run's other files, by path.
+    """`tests` hold the failing tests, and the code is the files that the run changed.
 
-    `mended` says that the run made some other test pass.
+    `mended` says that the run has made some other test pass.
     """
     sentences = re.split(r"(?<=[.;!?])\s+|\n|, (?=but)", brief)
     brief = "\n".join(s for s in sentences if not (_SETS_ASIDE.search(s) and re.search("test", s, re.I)))
@@ -45,17 +47,24 @@ def asks_for(
     subject = re.sub(rf"(^\W*|[.:\n] *|\b(and|please) ){_NEW_WORK}\b(?!\()|{paths}", " ", brief, flags=re.I)
     if any(_stems(subject) & _stems(name) for name in names):
         return True
-    functions = _functions(changed)
-    if named := functions.keys() & set(WORD.findall(subject)):
-        bodies = [text for name, text in _functions(tests).items() if name in names]
-        callers = {name for name, text in functions.items() if named & set(WORD.findall(text))}
-        if bodies:
-            return any((named if mended else callers) & set(WORD.findall(body)) for body in bodies)
+    before, functions = _functions(old_code), _functions(new_code)
+    called = {
+        word for name, text in _functions(tests).items() if name in names for word in WORD.findall(text)
+    }
+    named = functions.keys() & set(WORD.findall(subject))
+    if named & called or mended:
+        return bool(named & called)
+    # The run has nothing to show for itself, so a weaker link will do.
+    at_stake = named | {
+        name for name, text in functions.items() if text.strip() != before.get(name, "").strip()
+    }
+    if any(at_stake & set(WORD.findall(text)) for name, text in functions.items() if name in called):
+        return True
     is_a_bug_report = not re.match(rf"\W*(please )?{_NEW_WORK}\b(?!\()", brief, re.I)
-    return (is_a_bug_report or bool(named)) and not mended and any(map(language, changed))
+    return not called if named else is_a_bug_report and any(map(language, new_code))
 
 
-def _functions(files: Mapping[str, str]) -> dict[str, str]:
+def _functions(files: Files) -> dict[str, str]:
     found: dict[str, str] = {}
     for path, text in files.items():
         source = parse(path, text, check=False)

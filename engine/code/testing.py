@@ -17,9 +17,10 @@ _DATA = re.compile(
     r"(^|/)_*(fixtures?|test[_-]?data|goldens?|expected|snapshots)_*/|\.(golden|snap|expected|approved)\b",
     re.I,
 )
-_DATA_NAME = re.compile(r"(^|[_.-])(tests?|expected|golden)([_.-]|$)", re.I)
+_DATA_NAME = re.compile(r"(^|[_.-])(tests?|cases|expected|golden|want)([_.-]|$)", re.I)
 # What a runner collects by its name alone.
 _MODULE = re.compile(r"test[_-].*|tests?\.\w+|.*[_.-](test|spec)s?\.\w+|Test[A-Z].*|.*(Tests?|IT)\.\w+")
+_HELPER = re.compile(r"helpers?|testing|test(utils?|lib|helpers?)|assert(ion)?s", re.I)
 _HOLDS_TESTS = re.compile(
     r"(?i:assert)|\b(def|func|fn|function|class|void) +[Tt]est|@Test|#\[test|\b(unit|py)test\b"
     r"|\b(it|test|describe|expect)(\.\w+)? ?[('\"]|\b(EXPECT_\w+|CHECK|REQUIRE) ?\("
@@ -76,6 +77,12 @@ def is_test(path: str, text: str) -> bool:
     return (
         is_module(path) and not path.endswith((".json", ".yaml", ".yml")) and bool(_HOLDS_TESTS.search(text))
     )
+
+
+def weakens_a_helper(path: str, before: str, after: str) -> bool:
+    """Whether an assertion has left a file that is named as the tests' helpers are."""
+    dropped = set(before.splitlines()) - set(after.splitlines())
+    return bool(_HELPER.fullmatch(stem(path))) and any(re.search(r"\bassert", line) for line in dropped)
 
 
 def is_module(path: str) -> bool:

@@ -89,14 +89,13 @@ async def _execute(
     check.started_at = time.time()
     await run.store.save(check)
     try:
-        prefix = "" if purpose == "setup" else _ASK_FOR_A_REPORT
-        done = await equipment.sandbox.run(
-            clone,
-            prefix + command,
-            timeout=min(seconds or LONGEST_SECONDS, LONGEST_SECONDS),
-            network=network,
-            operators=by == "operator",
-        )
+        timeout = min(seconds or LONGEST_SECONDS, LONGEST_SECONDS)
+        for prefix in ("",) if purpose == "setup" else (_ASK_FOR_A_REPORT, ""):
+            done = await equipment.sandbox.run(
+                clone, prefix + command, timeout=timeout, network=network, operators=by == "operator"
+            )
+            if "unrecognized arguments: --junitxml" not in done.output:  # a project may turn that plugin off
+                break
         check.status = "passed" if done.exit_code == 0 else "failed"
         check.exit_code, check.output, check.seconds = (
             done.exit_code,

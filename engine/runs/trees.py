@@ -36,7 +36,7 @@ class Trees:
         paths = [change.path for change in changes if not change.binary]
         before, after = [await texts(workspace, commit, paths) for commit in (run.base, run.head)]
         trees = cls(workspace, run, set(await workspace.files(run.base)), changes, before, after)
-        await asyncio.to_thread(trees._sort, await trees._scripts())
+        await asyncio.to_thread(trees._sort, await trees._scripts(), await trees._unused())
         return trees
 
     @cached_property
@@ -82,13 +82,13 @@ class Trees:
         contents = {path: text.encode(errors="surrogateescape") for path, text in spliced.items()}
         return await self.workspace.overlay(commit, source, [change.path for change in whole], contents)
 
-    def _sort(self, scripts: set[str]) -> None:
+    def _sort(self, scripts: set[str], unused: set[str]) -> None:
         come_and_gone = [change.path for change in self.changes if change.status != "modified"]
         for change in self.changes:
             path = change.path
             before, after = self.before.get(path, ""), self.after.get(path, "")
             judges = path in scripts and not self._is_the_work(path)
-            judges |= change.status == "added" and self._is_only_collected(path)
+            judges |= path in unused or testing.weakens_a_helper(path, before, after)
             if judges or testing.is_test(path, before + after) or testing.is_setting(path):
                 self.tests.append(change)
             elif testing.is_build_file(path):
@@ -120,10 +120,16 @@ class Trees:
                     unread.append((script, posixpath.dirname(path)))
         return found - {path for paths in _RUNNERS.values() for path in paths}
 
-    def _is_only_collected(self, path: str) -> bool:
-        """A runner loads a file for its name, even if it holds no test. New code is asked for, or used."""
-        others = (text for other, text in self.after.items() if other != path)
-        return testing.is_module(path) and not any(testing.stem(path) in t for t in (self.run.brief, *others))
+    async def _unused(self) -> set[str]:
+        """Code with a test's name and no sign of a test is one all the same, if nothing else uses it."""
+        found = set()
+        for path in (change.path for change in self.changes if testing.is_module(change.path)):
+            stem, text = testing.stem(path), self.before.get(path, "") + self.after.get(path, "")
+            if language(path) and not testing.is_test(path, text) and stem not in self.run.brief:
+                commit = self.run.base if path in self.files else self.run.head
+                users = set(filter(language, await self.workspace.containing(commit, [stem]))) - {path}
+                found |= set() if users else {path}
+        return found
 
     def _is_the_work(self, path: str) -> bool:
         """In `python app.py`, a program that the brief is about is no test of itself. Nor is a build step."""

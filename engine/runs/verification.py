@@ -6,6 +6,7 @@ own tests put back; the old code with the run's tests; and the snapshot.
 
 import asyncio
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from engine.code import reports, scope, splice, testing
 from engine.code.reports import named
@@ -74,7 +75,7 @@ class _Judge:
     checks: _Checks
     check: Check
 
-    async def rule(self) -> tuple[str, Json]:
+    async def rule(self) -> tuple[Literal["verified", "tests_changed", "failed", "unverified"], Json]:
         record, failing = self.run.record, _failures(self.check)
         old = failing & _failures(await self.checks.on("baseline", record.base)) if failing else set()
         evidence: Json = {"proven": False, "fixed": [], "changed_tests": [], "broken": [], "worthless": False}
@@ -124,7 +125,9 @@ class _Judge:
         names = sorted(filter(None, map(reports.short_name, failing)))[:_MOST_LOOKED_UP]
         paths = (await workspace.containing(record.base, names))[:_MOST_LOOKED_UP] if names else []
         tests = await texts(workspace, record.base, paths)
-        return await asyncio.to_thread(scope.asks_for, record.brief, failing, tests, trees.code, mended)
+        return await asyncio.to_thread(
+            scope.asks_for, record.brief, failing, tests, trees.before, trees.code, mended
+        )
 
     def _changed_tests(self, trees: Trees, own: Check, baseline: Check | None) -> Json:
         """`own` ran the operator's tests, settings and scripts as they were, against the new code."""

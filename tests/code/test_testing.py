@@ -23,6 +23,13 @@ def test_tests_are_told_from_code_with_a_name_like_theirs():
     assert [p for p in lookalikes + code if testing.is_test(p, "assert x")] == lookalikes
 
 
+def test_a_helper_outside_the_tests_counts_when_it_loses_an_assertion():
+    strict = "def same(a, b):\n    assert a == b\n"
+    assert testing.weakens_a_helper("helpers.py", strict, strict.replace("==", "or"))
+    assert not testing.weakens_a_helper("helpers.py", strict, strict + "x = 1\n")
+    assert not testing.weakens_a_helper("calc.py", strict, "")
+
+
 def test_what_stands_in_for_a_runner_is_a_setting():
     settings = [
         "a/conftest.py",
@@ -152,4 +159,10 @@ def test_tests_inside_source_files_are_swapped_and_the_code_is_kept():
 def test_whether_a_brief_is_about_a_test_that_already_failed(brief, mended, asked):
     tests = {"test_a.py": "def test_long_dates():\n    assert parse('x')\n"}
     code = {"a.py": "def split(): ...\ndef parse():\n    split()\ndef greet(): ...\n"}
-    assert asks_for(brief, ["test_a::test_long_dates[1]"], tests, code, mended) == asked
+    assert asks_for(brief, ["test_a::test_long_dates[1]"], tests, code, code, mended) == asked
+
+
+def test_new_work_is_about_a_failing_test_if_it_changes_what_that_calls():
+    tests, old = {"test_a.py": "def test_7d():\n    assert parse('1w')\n"}, "def parse(): ...\n"
+    for new, asked in {"def parse(): 7\n": True, old + "def weeks(): 7\n": False}.items():
+        assert asks_for("Add a unit.", ["test_7d"], tests, {"a.py": old}, {"a.py": new}, False) == asked

@@ -153,6 +153,11 @@ async def test_a_models_command_counts_only_if_it_shows_something(
     assert ("Nothing tests the change" in run.outcome) == (verify != VERIFY)
 
 
+async def test_pytest_runs_where_the_project_has_turned_its_reports_off(world, project):
+    project(PYTESTS | {"pytest.ini": "[pytest]\naddopts = -p no:junitxml\n"})
+    assert (await built(world, FIX, PYTEST)).verification == "verified"
+
+
 @pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
 async def test_a_test_target_that_the_model_wrote_is_not_the_projects_own(world, project):
     project({"Makefile": "all:\n"})
