@@ -32,6 +32,22 @@ async def test_the_operator_picks_the_crew_the_attempts_and_the_model(world):
         await app.crew.cancel(run.id)
 
 
+async def test_a_stop_after_the_plan_is_offered_and_brings_in_the_crew(world):
+    async with console(world) as (app, _):
+        type_ahead(app, "b", *"Fix add.")
+        await sees(app, " change  chosen from the brief")
+        type_ahead(app, "tab", "up", "right")
+        await sees(app, "code-change  chosen from the brief", "after plan")
+
+
+async def test_a_code_block_of_the_text_protocol_shows_as_an_edit(world):
+    world.org(providers={"llm": {"default": world.vendor.provider("chat", tool_calls="text")}})
+    world.vendor.script = lambda seen: say(f"calc.py\n```python\n{FIXED}```")
+    await world.run()
+    async with console(world, WIDE) as (app, _):
+        await sees(app, "test-model · text protocol", "✓ update_file  calc.py", "+    return a + b")
+
+
 async def test_a_run_grows_on_the_screen_and_keeps_its_reason(world):
     gate = threading.Event()
     calling = say(*jobs.calls_in_the_crew().calls, gate=gate)

@@ -82,6 +82,8 @@ class Terms(Widget, can_focus=True):
             return {"network": not (shown.network if own.network is None else own.network)}
         if row == "Stop for me":
             names = [stage.name for stage in self.preview.stages[:-1]] if self.preview else []
+            if own.pipeline is None and shown.pipeline == pipelines.CHANGE and "plan" not in names:
+                names.append("plan")  # the engine then takes the full crew's pipeline, which has one
             names.sort(key=lambda name: name != "plan")
             return {"until": _after(["", *names], own.until, by)}
         if row == "Budget":
