@@ -10,6 +10,7 @@ import asyncio
 import itertools
 import os
 import random
+import re
 import sqlite3
 from collections import Counter
 from contextlib import suppress
@@ -105,9 +106,10 @@ class Simulation:
             return [call("submit_review", decision="done")]
         if "submit_result" in seen.tools:
             return [call("submit_result", result="Found.")]
-        if "`verdict`" in seen.latest_task:
+        step = who(seen)[0]
+        if step in ("review", "verdict", "test", "opening", "rebuttal"):
             return [submit(verdict=rng.choice(["approve", "revise"]))]
-        if who(seen)[0] in ("plan", "opening", "rebuttal", "debate"):
+        if step in ("intake", "plan", "architect", "debate", "report"):
             return [submit()]
         if seen.round == 1 and rng.random() < 0.2 and "needs_crew" in seen.latest_task:
             return [submit("It needs a design.", outcome="needs_crew")]
@@ -118,7 +120,7 @@ class Simulation:
                     tasks=[{"id": id, "prompt": "Look.", "system_prompt": "You look."} for id in "ab"],
                 )
             ]
-        if not any("file-" in result for result in seen.all_results):
+        if seen.turn_round == 1 or not any("file-" in result for result in seen.all_results):
             return [
                 call("run_shell", command=f"echo {n} >> log-{n}"),
                 call("write_file", path=f"file-{n}", content="x"),
@@ -233,7 +235,9 @@ async def test_the_promises_hold_whatever_happens(world, home, monkeypatch, seed
         if run and run.paused_for == "budget":
             simulation.raise_limit(run.error)
     assert (run.status, run.error) == ("done", "")
-    assert {turn.status for turn in await world.find(Turn)} == {"done"}
+    # A run goes on without an attempt, a speech or a reviewer that failed.
+    for turn in await world.find(Turn, "status != 'done'"):
+        assert turn.status == "failed" and re.search("/(attempt|speech|review|verdict)", turn.key)
     assert not await world.find(Note, "status = 'queued'")
     assert not [*world.state.glob("clones/*"), *world.state.glob("discarded/*")]
     await simulation.land(run)
