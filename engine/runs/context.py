@@ -84,7 +84,8 @@ async def verification(run: ActiveRun, head: str, text_protocol: bool) -> Sectio
     record = run.record
     found = await run.store.find(Check, "run_id = ? AND status IN ('passed', 'failed', 'denied')", record.id)
     # Of other trees, only the untouched snapshot is of interest here.
-    checks = [c for c in found if c.commit == head or c.purpose == "setup" or not c.stage_id]
+    tree = await run.once(run.equipment.workspace.tree, head)
+    checks = [c for c in found if c.tree == tree or not c.stage_id]
     latest = list({check.purpose: check for check in checks}.values())
     lines = [
         f"The engine runs `{record.verify}` on the work after every change."
