@@ -8,7 +8,7 @@ import pytest
 from textual import events
 
 from crewlet_tui.console.transcript.block import PART
-from tests.support.console import console, pane_snapshot, screen_text, sees, type_ahead
+from tests.support.console import console, pane_snapshot, screen_text, sees, still, type_ahead
 from tests.support.transcripts import Written, eventful, long
 from tests.support.world import until
 
@@ -114,7 +114,8 @@ async def test_the_mouse_folds_and_selects_and_c_copies(world):
             rows = screen_text(app).splitlines()
             return next((row.index(text), y) for y, row in enumerate(rows) if text in row)
 
-        await sees(app, "run_shell")
+        await sees(app, "▸ Task", "run_shell", "Done ·")
+        await still(lambda: screen_text(app))  # the zoom lays the turn out again, which moves its rows
         await pilot.click(offset=where("run_shell"))
         await sees(app, "command: pytest -q")
         await pilot.press("c")
