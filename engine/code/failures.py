@@ -5,11 +5,13 @@ import re
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _TEST = re.compile(
     r"^_{2,} (?:ERROR at \w+ of )?(\S.*?) _{2,}$|^(?:FAILED|ERROR) \S+?::(\S+)|^(?:FAIL|ERROR): (\w+)"
-    r"|^\s*--- FAIL: (\w+)|^---- (\S+) stdout|^\s*(?:●|✖|not ok \d+ -?|FAIL .* >|\d+\)) ?(.+?)(?: \([\d.]+ ?ms\))?$"
+    r"|^\s*--- FAIL: (\w+)|^---- (\S+) stdout"
+    r"|^\s*(?:●|✖|not ok \d+ -?|FAIL .* >|\d+\)) ?(.+?)(?: \([\d.]+ ?ms\))?$"
     r"|^\[ERROR\] +([\w.]+).*(?:<<<|:\d+ )"
 )
 _CAUSE = re.compile(
-    r"^[E>] |^\s*>\s*\d+ \||^\s*[\w.]*(Error|Exception)\b|\bpanic(ked at|:)|^\s*error(\[\w+\])?:|^\s*\S+\.go:\d+:"
+    r"^[E>] |^\s*>\s*\d+ \||^\s*[\w.]*(Error|Exception)\b|\bpanic(ked at|:)|^\s*error(\[\w+\])?:"
+    r"|^\s*\S+\.go:\d+:"
     r"|(?i:^\s*[-+]?\s*(assert(ion)?|expected|received|actual|left|right|got|want)\b)|^\s*self\.assert"
 )
 _SUMMARY = re.compile(
@@ -20,9 +22,12 @@ _FOREIGN = re.compile(
     r"site-packages/|node_modules/|/lib/python\d|\.cargo/|/rustc/|/pkg/mod/|\bnode:|<frozen|org\.junit"
 )
 _NOISE = re.compile(
-    r"^[\s=_~^.-]*$|^(\S+ )?[.FEsxX]+\s*(\[ *\d+%\])?$|^=+ [\w ]*(starts|FAILURES|ERRORS|info) =+$|\bPASSED\b|\.\.\. ok$"
-    r"|^(platform|rootdir|configfile|plugins|cachedir|testpaths|collect(ed|ing))\b|^\s*(ok|PASS|--- PASS:|=== RUN|✓|✔)\s"
-    r"|^\s*(Compiling|Finished|Running|Download\w+|duration_ms:|# Subtest:|\[INFO\]|TAP version|note: run with)"
+    r"^[\s=_~^.-]*$|^(\S+ )?[.FEsxX]+\s*(\[ *\d+%\])?$|^=+ [\w ]*(starts|FAILURES|ERRORS|info) =+$"
+    r"|\bPASSED\b|\.\.\. ok$"
+    r"|^(platform|rootdir|configfile|plugins|cachedir|testpaths|collect(ed|ing))\b"
+    r"|^\s*(ok|PASS|--- PASS:|=== RUN|✓|✔)\s"
+    r"|^\s*(Compiling|Finished|Running|Download\w+|duration_ms:|# Subtest:"
+    r"|\[INFO\]|TAP version|note: run with)"
 )
 _ASIDE = re.compile(r"(?ms)^=+ (warnings summary|slowest[^\n=]*) =+$.*?(?=^=|\Z)")
 

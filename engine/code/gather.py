@@ -86,7 +86,7 @@ def _size(text: str) -> int:
 
 
 def _lines_of(source: Source, found: Definition) -> set[int]:
-    """A definition under its classes' headers. A large class is its header and fields, since members are scored."""
+    """A definition under its classes' headers. A large class is only its header and fields."""
     lines = set(range(found.start, found.end))
     if found.members and len(lines) > 25:
         fields = [

@@ -96,7 +96,7 @@ class Relevance:
         ]
 
     def _fit(self, items: list[Item], wanted: list[str]) -> dict[Item, float]:
-        """How well each definition's name and text match, best first. Words that most of them hold count little."""
+        """How well each definition matches, best first. Words that most of them hold count little."""
         texts = {
             item: self.project.source(item[0]).text(item[1]).lower() for item in items if not item[1].members
         }
@@ -133,9 +133,9 @@ class Relevance:
         tests = [path for path in project.texts if is_test(path)]
         for name in clues.tests:
             short = re.split(r" [›>] " if " " in name else r"::|\.", name)[-1]
-            found = self._defining(short, framed) or self._defining(short, tests)
-            found.sort(key=lambda item: (item not in hits, item[1].name not in name.replace("::", ".")))
-            self.failing += [item for item in found[:1] if item not in self.failing and not item[1].members]
+            named = self._defining(short, framed) or self._defining(short, tests)
+            named.sort(key=lambda item: (item not in hits, item[1].name not in name.replace("::", ".")))
+            self.failing += [item for item in named[:1] if item not in self.failing and not item[1].members]
         self.failing = (self.failing or list(dict.fromkeys(item for item in hits if is_test(item[0]))))[:4]
         inner = [item for item in dict.fromkeys(hits) if item not in self.failing and not is_test(item[0])][
             :12
@@ -173,7 +173,7 @@ class Relevance:
                 self._raise(item, score * 0.55)
 
     def _follow(self, item: Item, score: float, wanted: list[str], depth: int, focus: str = "") -> None:
-        """Score what a definition uses. `focus` is the text whose names matter most, such as a failed assertion."""
+        """Score what a definition uses. The names in `focus`, such as a failed assertion, matter most."""
         if not depth or score < 0.15:
             return
         (path, found), project = item, self.project

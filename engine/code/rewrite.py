@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from engine.code.syntax import WORD, Definition, Import, Source, is_test, language, parse, split_lines
 
 _COMMENT = re.compile(
-    r"\s*(?:(?:\.\.\.|pass)\s*)?(?:#|//|\{?/\*|<!--|--\s|(?=[\[(]?(?:\.\.\.|…)))(.{0,120})$"
+    r"\s*(?:(?:\.\.\.|pass)\s*)?(?:#|//|\{?/\*|<!--|--\s|(?=[\[(]?(?:\.\.\.|…)(?!\w+\W*$)))(.{0,120})$"
 )
 _THINGS = (
     r"(code|file|class|function|method|import|test|implementation|content|definition|logic|module)(e?s)?"
@@ -161,17 +161,16 @@ def _without_placeholders(path: str, old: Source, block: str) -> tuple[Source, b
             elif found.start <= n < found.head:
                 found.start = n + 1
     for found in new.definitions:
-        if found.kind == "function" and found.short in names - stubs and found.body == found.end:
-            if re.search(r"[:{]\s*\.\.\.\s*(\}|#.*)?\s*$", new.text(found)):
-                raise ValueError(f"`...` leaves the body of {found.name} out. Write all of it, or omit it.")
+        one_line = found.kind == "function" and found.short in names - stubs and found.body == found.end
+        if one_line and re.search(r"[:{]\s*\.\.\.\s*(\}|#.*)?\s*$", new.text(found)):
+            raise ValueError(f"`...` leaves the body of {found.name} out. Write all of it, or omit it.")
     new.lines = ["" if line.endswith(f" {_WRAPPER}\n") else line for line in new.lines]
     return new, bool(marks)
 
 
 def _likeness(one: str, other: str) -> float:
-    return SequenceMatcher(
-        None, *(re.findall(r"\w+|\S", text)[:1000] for text in (one, other)), False
-    ).ratio()
+    first, second = (re.findall(r"\w+|\S", text)[:1000] for text in (one, other))
+    return SequenceMatcher(None, first, second, autojunk=False).ratio()
 
 
 def _header(source: Source, found: Definition) -> str:
@@ -334,7 +333,7 @@ class _Merger:
         return not declares and bool(users or calls)
 
     def _shifted(self, item: Definition, start: int, end: int, indent: str) -> list[str]:
-        """The block's lines at the file's depth. A line inside a string moves only to where the file has it."""
+        """The block's lines at the file's depth. One in a string moves only to where the file has it."""
         was, known, lines = _indent(self.new.lines[item.head]), {line.rstrip() for line in self.old.lines}, []
         for n, line in enumerate(self.new.lines[start:end], start):
             moved = indent + line.removeprefix(was) if line.strip() else line
@@ -485,7 +484,7 @@ class _Merger:
                 for found in self.old.top[:1]
                 if re.match(r"""r?['"]|package\b""", _bare(self.old, found))
             ]
-            first = [found.start for found in [*self.old.top[:1], *known[:1]]]
+            first = [*(found.start for found in self.old.top[:1]), *(one.start for one in known[:1])]
             at, indent = opening[0] if opening else min(first, default=len(lines)), ""
         keyword = "import " if self.path.endswith(".go") and not indent else ""
         self.import_edits.append((at, at, [f"{indent}{keyword}{text}\n"]))

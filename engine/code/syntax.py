@@ -44,7 +44,9 @@ LANGUAGES = (
     Language("javascript", ".js .jsx .mjs .cjs", *_SCRIPT),
     Language("typescript", ".ts .mts .cts", *_SCRIPT),
     Language("tsx", ".tsx", *_SCRIPT),
-    Language("go", ".go", "(function|method)_declaration", "", "(type|var|const)_declaration", "import_spec", True),
+    Language(
+        "go", ".go", "(function|method)_declaration", "", "(type|var|const)_declaration", "import_spec", True
+    ),
     Language(
         "rust", ".rs", "function(_signature)?_item|macro_definition", "(impl|trait|mod)_item",
         "(struct|enum|union|type|const|static)_item", "use_declaration",
@@ -259,6 +261,8 @@ def _name(node: SgNode) -> str:
         )
         node = next(parts, node)
         node = node.named_children()[0] if node.kind().endswith("_list") and node.named_children() else node
+    if node.kind() == "qualified_identifier":
+        return node.text()
     if named := node.field("name") or node.field("left") or node.field("property"):
         return named.text()
     inner = node.field("declarator")

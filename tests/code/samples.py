@@ -42,7 +42,8 @@ SAMPLES = {
     ),
     "a.js": ("function f() {\n  return 1;\n}\nmodule.exports = { f };\n", "f module.exports"),
     "a.go": (
-        'package a\n\nimport (\n\t"fmt"\n)\n\ntype A struct{}\n\n// M is one.\nfunc (a *A) M() int {\n\treturn 1\n}\n',
+        'package a\n\nimport (\n\t"fmt"\n)\n\ntype A struct{}\n\n'
+        "// M is one.\nfunc (a *A) M() int {\n\treturn 1\n}\n",
         "A A.M",
     ),
     "a.rs": (
@@ -50,7 +51,8 @@ SAMPLES = {
         "A impl A A.g",
     ),
     "A.java": (
-        "class A {\n  int x = 2;\n  @Override\n  int f() {\n    return 1;\n  }\n  int f(int y) {\n    return y;\n  }\n}\n",
+        "class A {\n  int x = 2;\n  @Override\n  int f() {\n    return 1;\n  }\n"
+        "  int f(int y) {\n    return y;\n  }\n}\n",
         "A A.x A.f A.f",
     ),
     "a.c": ('#include "a.h"\n#define N 2\nstatic int *f(int a) {\n  return 1;\n}\n', "N f"),

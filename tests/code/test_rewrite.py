@@ -27,7 +27,8 @@ def test_a_definition_sent_back_changes_only_what_was_changed_in_it(path, ending
 
 def test_a_function_keeps_its_docstring_and_decorators_and_examples_stay_out():
     block = (
-        "import pytest\nfrom a import area\ndef area(r):\n    return math.pi * r * r\n\n# Example\nx = area(2)\n"
+        "import pytest\nfrom a import area\ndef area(r):\n    return math.pi * r * r\n\n"
+        "# Example\nx = area(2)\n"
         "print(x)\n\ndef test_area():\n    assert area(1) == pytest.approx(3.14)\n"
     )
     merged = merge("a.py", PYTHON, block)
@@ -37,7 +38,10 @@ def test_a_function_keeps_its_docstring_and_decorators_and_examples_stay_out():
 
 
 def test_new_imports_values_and_methods_find_their_places():
-    block = "import os\nSTEP = 2\nclass Box:\n    # ... rest unchanged\n    def shrink(self):\n        return os.sep * STEP\n"
+    block = (
+        "import os\nSTEP = 2\nclass Box:\n    # ... rest unchanged\n"
+        "    def shrink(self):\n        return os.sep * STEP\n"
+    )
     text = merge("a.py", PYTHON, block).text
     assert "import math\nimport os\n" in text and "class Box(Base):" in text
     assert text.index("STEP = 2") < text.index("# Cached")
