@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-TABLES = ["rounds", "pipelines", "console", "store", "features"]
+TABLES = ["bill", "rounds", "pipelines", "console", "store", "features"]
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 
