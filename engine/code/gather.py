@@ -19,6 +19,7 @@ _NEVER = re.compile(
 _POOL = 600  # the files that are read and searched for the brief's words
 _GREP_UP_TO = 15_000  # beyond this many files, git grep takes seconds
 _LIMITS = {"each": 600_000, "total": 5_000_000}
+_LOG = re.compile("change(log|s)|history|news", re.I)
 _SET_UP = re.compile(r"setUp(Class)?|setup(_method)?")
 
 
@@ -131,10 +132,14 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
     wants: list[tuple[float, str, Definition | None]] = [(s, p, d) for (p, d), s in relevance.scores.items()]
     wants += [(score, path, None) for path, score in relevance.files.items()]
     wants = sorted((want for want in wants if project.texts.get(want[1])), key=lambda want: -want[0])
-    # A slow model pays for every byte, so with little room the bar is higher.
-    bar = (0.24 if ample else 0.42) * (wants[0][0] if wants else 0)
+
+    def bar(path: str, found: Definition | None) -> float:
+        """A slow model pays for every byte, so with little room a longer text must matter more."""
+        size = _size(project.source(path).text(found)) if found and not found.members else 0
+        return wants[0][0] * (0.24 if ample else 0.42 if not found else min(0.25 + size / 2500, 0.56))
+
     best: dict[str, float] = {}
-    for score, path, found in (want for want in wants if want[0] >= bar):
+    for score, path, found in (want for want in wants if want[0] >= bar(*want[1:])):
         source = project.source(path)
         best.setdefault(path, score)
         if found:
@@ -147,8 +152,10 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
             continue
         for line in relevance.lines.get(path, []):
             show(path, set(range(len(source.lines))[max(line - 5, 0) : line + 5]))
-        if score >= 0.8 and not source.definitions and not show(path, set(range(len(source.lines)))):
-            show_start(path, 0, room // 4)
+        if score >= 0.8 and not source.definitions:
+            log = _LOG.fullmatch(stem(path))  # its newest entries show the form
+            if log or not show(path, set(range(len(source.lines)))):
+                show_start(path, 0, min(800, room // 8) if log else room // 4)
     for path, score in best.items():
         source = project.source(path)
         named = relevance.files.get(path, 0) >= 0.8
@@ -164,7 +171,7 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
         )
         size = _size(project.texts[path])
         whole = size <= limit or costs.get(path, 0) >= 0.8 * size
-        if not (whole and show(path, set(range(len(source.lines))))):
+        if not (whole and not _LOG.fullmatch(stem(path)) and show(path, set(range(len(source.lines))))):
             if alone:
                 for found in source.top[:8]:
                     show(path, _with_imports(source, _lines_of(source, found), every=False))
@@ -182,6 +189,7 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
     excerpts = [_excerpt(path, project.source(path), shown[path]) for path in best if path in shown]
     matches = sorted((p for p in relevance.matches if language(p)), key=lambda path: -relevance.matches[path])
     others = [path for path in dict.fromkeys([*(want[1] for want in wants), *matches]) if path not in shown]
+    others.sort(key=is_test)
     return Gathered(excerpts, _outline(project, others, outline_room if shown else min(2500, room // 5)))
 
 

@@ -17,6 +17,7 @@ _COMMON = re.compile(
     "|fail(s|ing|ed|ure)?|tests?|pass(es)?|wrong|broken|returns?|gives?|gets?|new|use|code|file|function|method|self"
     "|assert|def|like|one|some|such|too|you|out|been|being|more|other|about|after|before|still|just|work|works|change"
 )
+_DOCUMENT = re.compile("readme|changelog|contributing|news", re.I)
 _CONSTRUCTORS = ("__init__", "constructor", "initialize", "new", "__call__")
 
 
@@ -255,6 +256,9 @@ class Relevance:
                 paths = project.module(token) or project.module(token.rpartition(".")[0])
             for path in paths if len(paths) <= 2 else ():
                 self._want(path, 1)
+        for path in project.folders.get("", []):
+            if _DOCUMENT.fullmatch(stem(path)) and re.search(rf"\b{stem(path)}\b", clues.brief, re.I):
+                self._want(path, 0.8)
         taken = {stem(path) for path in self.files} | {
             part for path in self.files for part in path.split("/")
         }
@@ -280,6 +284,16 @@ class Relevance:
             modules = [p for p in project.stems.get(word, []) if language(p)]
             if not options and len(modules) == 1:
                 self._want(modules[0], 0.9)
+        if any(not any(word in text for text in project.texts.values()) for word in clues.symbols):
+            self._examples()
+
+    def _examples(self) -> None:
+        """The brief names something new, so a typical definition of each named file shows how to write it."""
+        for path in [path for path, score in self.files.items() if score >= 0.9][:3]:
+            top = [found for found in self.project.source(path).top if found.kind in ("function", "class")]
+            for found in sorted(top, key=lambda found: found.end - found.start)[len(top) // 2 :][:1]:
+                for part in (found, *found.members):
+                    self._raise((path, part), 0.6)
 
     def _words(self) -> None:
         """Where something is named, words only choose inside its files. Otherwise they are all there is."""
