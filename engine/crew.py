@@ -107,7 +107,7 @@ class Crew:
             needs=needs,
             meter=self.meter,
             door=self._door,
-            quirks=Quirks(store, self.bus),
+            quirks=Quirks(store, self.bus, self._door),
             mcp=self._mcp,
             notes=self._notes,
         )

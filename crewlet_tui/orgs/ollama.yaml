@@ -14,7 +14,6 @@ providers:
       model: qwen3:8b # any model that can call tools
       context_window: 16384 # no more than the server's, which cuts a longer prompt silently
       price: {input: 0, output: 0}
-      tool_calls: text
       timeout_seconds: 600 # the first call waits for the model to load
 
 max_concurrency: 1 # one model answers one request at a time

@@ -1,12 +1,13 @@
 """The Chat Completions format, in the dialects of the servers that offer it."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine.models import replay
+from engine.models import replay, size
 from engine.models.catalogue import Model
 from engine.models.families import is_reasoning_gpt
 from engine.models.messages import Assistant, Call, Json, Reply, Request, Result, Stop, User
@@ -22,6 +23,7 @@ _STOPS: dict[str, Stop] = {
     "model_length": "context_exceeded",
 }
 _BROKEN = ("error", "abort", "insufficient_system_resource")
+_PAUSE = re.compile(r"[\n.`]")
 _IN_PIECES = ("content", "refusal", "reasoning_content", "reasoning")
 
 
@@ -150,6 +152,13 @@ class _Reader(Reading):
                 self._reason, self.finished = reason, True
             self.started = True
 
+    def _hang_up_if_enough(self, piece: str) -> None:
+        enough, pieces = self._request.enough, self._pieces["content"]
+        if enough and not self._drafts and _PAUSE.search(piece) and enough(joined(pieces)):
+            self.finished = self.closed = True
+            written = sum(map(len, self._pieces.values()))  # a piece is about a token
+            self._usage = {"prompt_tokens": size.estimate(self._request), "completion_tokens": written}
+
     def whole(self, body: Json) -> None:
         choice = body["choices"][0]
         calls = [call | {"index": n} for n, call in enumerate(choice["message"].get("tool_calls") or ())]
@@ -169,6 +178,7 @@ class _Reader(Reading):
                 self._pieces[name].append(value)
                 if name == "content":
                     self.show("text", value)
+                    self._hang_up_if_enough(value)
                 elif name == "reasoning_content" or (
                     name == "reasoning" and not delta.get("reasoning_content")
                 ):

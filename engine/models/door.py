@@ -115,6 +115,10 @@ class Door:
                 if answer := await self._try(replace(job, on_begin=on_begin), lane):
                     return answer
 
+    async def billions(self, model: Model) -> float:
+        """A model's count of parameters, if its server tells. Asking is free."""
+        return 0 if self._stand_in else await self._transport.billions(model)
+
     def _admit(self, models: Iterable[Model]) -> list[Model]:
         admitted = [model for model in models if model.type != "cli-agent"]
         for model in admitted:

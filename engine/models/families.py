@@ -18,6 +18,7 @@ _TIERS: dict[Tier, set[str]] = {
     "strong": {"opus", "pro"},
     "max": {"fable", "mythos", "astra"},
 }
+NANO_BILLIONS = 5
 _OUTPUT_CAPS = {
     r"gpt-4(-|$)|gpt-3\.5|claude-3-(haiku|sonnet|opus)": 4096,
     r"claude-3[-.]5|deepseek-chat": 8192,
@@ -64,10 +65,15 @@ def infer_tier(id: str) -> Tier:
     words = set(re.split(r"[^a-z]+", id.lower()))
     if tier := next((tier for tier, names in _TIERS.items() if words & names), None):
         return tier
-    size = re.search(r"(?<![a-z\d.])(\d+(?:\.\d+)?)b\b", id.lower())
-    if size and float(size[1]) < 40:
-        return "nano" if float(size[1]) < 5 else "small"
+    if 0 < (size := billions(id)) < 40:
+        return "nano" if size < NANO_BILLIONS else "small"
     return "standard"
+
+
+def billions(id: str) -> float:
+    """The count of parameters that a name such as `qwen3:8b` gives, or 0."""
+    size = re.search(r"(?<![a-z\d.])(\d+(?:\.\d+)?)b\b", id.lower())
+    return float(size[1]) if size else 0
 
 
 def output_cap(id: str) -> int | None:

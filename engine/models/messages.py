@@ -1,6 +1,6 @@
 """What the engine says to a model and hears back, in no vendor's terms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -81,6 +81,8 @@ class Request:
     max_output: int = 0  # 0 is the model's own cap
     effort: Effort = "configured"
     temperature: float | None = None  # sent only in the Chat format, to models that do not reason
+    # Hang up once this is true of the reply's text. Only the Chat format does, and no usage comes back.
+    enough: Callable[[str], bool] | None = None
 
 
 @dataclass(frozen=True, slots=True)

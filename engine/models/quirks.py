@@ -4,8 +4,10 @@ import re
 from dataclasses import replace
 
 from engine.core.events import Bus, Notice
+from engine.models.access import is_local
 from engine.models.catalogue import Model
-from engine.models.families import vendor_id
+from engine.models.door import Door
+from engine.models.families import NANO_BILLIONS, billions, vendor_id
 from engine.models.messages import Request
 from store.database import Store
 from store.records import Setting
@@ -17,9 +19,11 @@ _PIECE = re.compile(r"[^\W\d]+|\d+|[^\w\s]+")  # no tokenizer joins much more th
 
 
 class Quirks:
-    def __init__(self, store: Store, bus: Bus) -> None:
+    def __init__(self, store: Store, bus: Bus, door: Door) -> None:
         self._store = store
         self._bus = bus
+        self._door = door
+        self._sizes: dict[tuple[str, str], float] = {}  # billions of parameters, or 0
         # Not stored, since the remedy is to restart the server with a larger window.
         self._windows: dict[tuple[str, str], int] = {}
 
@@ -43,9 +47,17 @@ class Quirks:
         if model.provider.tool_calls != "auto" or model.type == "cli-agent":
             return model.provider.tool_calls == "text"
         narrowed = self._windows.get((model.base_url, model.id), LEAST_WINDOW_FOR_TOOLS)
-        return narrowed < LEAST_WINDOW_FOR_TOOLS or (
-            _unfamiliar(model) and await self._store.get(Setting, _key(model)) is not None
-        )
+        if narrowed < LEAST_WINDOW_FOR_TOOLS or not _unfamiliar(model):
+            return narrowed < LEAST_WINDOW_FOR_TOOLS
+        return await self._store.get(Setting, _key(model)) is not None or await self._is_tiny(model)
+
+    async def _is_tiny(self, model: Model) -> bool:
+        """A local model of this size takes a minute to show that it will not call tools."""
+        if not (model.type == "openai-compatible" and model.free and is_local(model.base_url)):
+            return False
+        if model.identity not in self._sizes:
+            self._sizes[model.identity] = billions(model.id) or await self._door.billions(model)
+        return 0 < self._sizes[model.identity] < NANO_BILLIONS
 
     async def may_need_text(self, model: Model) -> bool:
         """Whether a reply with no call would mean that the model cannot call tools, and not just a slip."""

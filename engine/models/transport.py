@@ -89,6 +89,17 @@ class Transport:
         finally:
             await response.aclose()
 
+    async def billions(self, model: Model) -> float:
+        """The count of parameters that llama.cpp lists for a model, or 0 from any other server."""
+        sdk, httpx = await load(_sdk(model)), await load("httpx2")
+        options = {"headers": {"Authorization": sdk.omit}, "timeout": CONNECT_SECONDS}
+        with suppress(Fault, sdk.APIError, *_MALFORMED):
+            response = await (await self.client(model)).get("/models", cast_to=httpx.Response, options=options)
+            listed = response.json()["data"]
+            found = listed if len(listed) == 1 else [one for one in listed if one["id"] == model.id]
+            return float(found[0]["meta"]["n_params"]) / 1e9
+        return 0
+
     async def _post(self, model: Model, key: str, path: str, body: bytes) -> Any:
         if not (key.isascii() and key.isprintable()):
             raise Fault("auth", "the key holds a character that no key has")
