@@ -24,7 +24,7 @@ _FOREIGN = re.compile(
 _NOISE = re.compile(
     r"^[\s=_~^.-]*$|^(\S+ )?[.FEsxX]+\s*(\[ *\d+%\])?$|^=+ [\w ]*(starts|FAILURES|ERRORS|info) =+$"
     r"|\bPASSED\b|\.\.\. ok$"
-    r"|^(platform|rootdir|configfile|plugins|cachedir|testpaths|collect(ed|ing))\b"
+    r"|^-+ generated xml|^(platform|rootdir|configfile|plugins|cachedir|testpaths|collect(ed|ing))\b"
     r"|^\s*(ok|PASS|--- PASS:|=== RUN|✓|✔)\s"
     r"|^\s*(Compiling|Finished|Running|Download\w+|duration_ms:|# Subtest:"
     r"|\[INFO\]|TAP version|note: run with)"

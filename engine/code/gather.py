@@ -19,6 +19,8 @@ _NEVER = re.compile(
 _POOL = 600  # the files that are read and searched for the brief's words
 _GREP_UP_TO = 15_000  # beyond this many files, git grep takes seconds
 _LIMITS = {"each": 600_000, "total": 5_000_000}
+_SUSPECTS = 3
+_STUBS = (".pyi", ".d.ts")
 _LOG = re.compile("change(log|s)|history|news", re.I)
 _SET_UP = re.compile(r"setUp(Class)?|setup(_method)?")
 
@@ -35,6 +37,7 @@ class Excerpt:
 class Gathered:
     excerpts: list[Excerpt]
     outline: str
+    suspects: list[str]  # the functions shown that may be at fault, likeliest first
 
 
 async def gather(
@@ -103,6 +106,15 @@ def _lines_of(source: Source, found: Definition) -> set[int]:
     return lines
 
 
+def _long_docstring(source: Source, found: Definition) -> set[int]:
+    """Its lines after the first paragraph. A small model would copy them, slowly."""
+    span = range(found.body, found.code - 1)
+    if not span or len(source.lines[found.code - 1].strip()) > 3:  # the closing quotes must stand alone
+        return set()
+    rest = range(next((n for n in span if not source.lines[n].strip()), span.stop), span.stop)
+    return set(rest) if sum(len(source.lines[n]) for n in rest) > 200 else set()
+
+
 def _with_imports(source: Source, lines: set[int], every: bool) -> set[int]:
     used = set(WORD.findall("".join(source.lines[n] for n in lines))) | {"*"}
     imports = (one for one in source.imports if every or not one.names or used & set(one.names))
@@ -131,14 +143,18 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
 
     wants: list[tuple[float, str, Definition | None]] = [(s, p, d) for (p, d), s in relevance.scores.items()]
     wants += [(score, path, None) for path, score in relevance.files.items()]
-    wants = sorted((want for want in wants if project.texts.get(want[1])), key=lambda want: -want[0])
+    wants = [want for want in wants if project.texts.get(want[1]) and (ample or not want[1].endswith(_STUBS))]
+    wants.sort(key=lambda want: -want[0])
 
     def bar(path: str, found: Definition | None) -> float:
         """A slow model pays for every byte, so with little room a longer text must matter more."""
-        size = _size(project.source(path).text(found)) if found and not found.members else 0
+        source = project.source(path)
+        own = _lines_of(source, found) - _long_docstring(source, found) if found else set()
+        size = sum(_size(source.lines[n]) for n in own)
         return wants[0][0] * (0.24 if ample else 0.42 if not found else min(0.25 + size / 2500, 0.56))
 
     best: dict[str, float] = {}
+    functions: dict[str, tuple[float, str]] = {}  # each one's score and text
     for score, path, found in (want for want in wants if want[0] >= bar(*want[1:])):
         source = project.source(path)
         best.setdefault(path, score)
@@ -146,6 +162,10 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
             lines = _lines_of(source, found)
             if ample and score >= 0.7 and _size(source.text(found)) <= room // 8:
                 lines.update(range(found.start, found.end))
+            if not ample:
+                lines -= _long_docstring(source, found)
+            if found.kind == "function" and not is_test(path):
+                functions.setdefault(found.name, (score, source.text(found)))
             fits = show(path, _with_imports(source, lines, every=False)) or show(path, lines)
             if not fits and score >= 0.75 and _size(source.text(found)) > room - outline_room:
                 show_start(path, found.start, (room - outline_room - sum(costs.values())) * 3 // 4)
@@ -190,7 +210,19 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
     matches = sorted((p for p in relevance.matches if language(p)), key=lambda path: -relevance.matches[path])
     others = [path for path in dict.fromkeys([*(want[1] for want in wants), *matches]) if path not in shown]
     others.sort(key=is_test)
-    return Gathered(excerpts, _outline(project, others, outline_room if shown else min(2500, room // 5)))
+    outline = _outline(project, others, outline_room if shown else min(2500, room // 5))
+    return Gathered(excerpts, outline, _suspects(functions))
+
+
+def _suspects(functions: dict[str, tuple[float, str]]) -> list[str]:
+    """A function that only the test leads to is less likely at fault than those that it calls."""
+
+    def likelihood(name: str) -> tuple[float, int]:
+        score, text = functions[name]
+        passes_on = any(f"{other.rpartition('.')[2]}(" in text for other in functions if other != name)
+        return score * (0.6 if passes_on and score < 0.95 else 1), len(text)
+
+    return sorted(functions, key=likelihood, reverse=True)[:_SUSPECTS]
 
 
 def _excerpt(path: str, source: Source, lines: set[int]) -> Excerpt:

@@ -173,6 +173,12 @@ def _likeness(one: str, other: str) -> float:
     return SequenceMatcher(None, first, second, autojunk=False).ratio()
 
 
+def _abridged(docstring: list[str], before: list[str]) -> bool:
+    """Whether it is missing, cut short or much shorter than it was."""
+    now, was = (" ".join(WORD.findall("".join(lines))) for lines in (docstring, before))
+    return was.startswith(now) or len(now) < 0.7 * len(was)
+
+
 def _header(source: Source, found: Definition) -> str:
     return "".join(source.lines[found.head : found.body])
 
@@ -383,9 +389,9 @@ class _Merger:
             if not item.members and item.end == item.body and not re.search(r"\.\.\.|pass", header[-1]):
                 put(found.head, found.end, header)
         else:
-            doc = part(item.body, item.code) or (
-                old.lines[found.body : found.code] if item.end > item.body else []
-            )
+            doc, before = part(item.body, item.code), old.lines[found.body : found.code]
+            if item.end > item.body and _abridged(doc, before):
+                doc = before
             put(found.head, found.end, header + doc + part(item.code, item.end))
         if len(self.edits) > count:
             self.result.replaced.append(found.name or _bare(old, found).split("\n")[0])

@@ -1,6 +1,6 @@
 """What the engine says to a model and hears back, in no vendor's terms."""
 
-from collections.abc import Callable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 

@@ -94,7 +94,9 @@ class Transport:
         sdk, httpx = await load(_sdk(model)), await load("httpx2")
         options = {"headers": {"Authorization": sdk.omit}, "timeout": CONNECT_SECONDS}
         with suppress(Fault, sdk.APIError, *_MALFORMED):
-            response = await (await self.client(model)).get("/models", cast_to=httpx.Response, options=options)
+            response = await (await self.client(model)).get(
+                "/models", cast_to=httpx.Response, options=options
+            )
             listed = response.json()["data"]
             found = listed if len(listed) == 1 else [one for one in listed if one["id"] == model.id]
             return float(found[0]["meta"]["n_params"]) / 1e9

@@ -33,11 +33,13 @@ class StageTurn(Assignment):
     news: Sequence[Section] = ()  # in place of `sections`, if it continues a conversation
     conflicts: Sequence[str] = ()
     may_grow: bool = False
+    retries: int = 0  # fresh attempts at this build that came before
     tools: Sequence[Tool] = field(init=False)
     _own: Clone | None = None
     _diff: str = ""  # known since a tool last had the clone
     _warned: set[str] = field(default_factory=set)
     _window: int = 0
+    _asks_for: str = ""  # the form of a first reply in the text protocol, if not the usual one
 
     def __post_init__(self) -> None:
         equipment, self.kind = self.active.equipment, KINDS[self.stage_kind]
@@ -73,6 +75,8 @@ class StageTurn(Assignment):
 
     async def context(self, window: int, text_protocol: bool) -> list[Section]:
         self._window = window
+        if text_protocol and self.stage_kind == "build" and self.start == self.active.record.base:
+            self._asks_for = await briefing.way_to_mend(self.active, window, self.retries)
         return [
             *await briefing.sections(self.active, window, text_protocol),
             *await context.of_run(self.active, self.stage, self.stage_kind, self.start, text_protocol),
@@ -95,7 +99,7 @@ class StageTurn(Assignment):
 
     def guidance(self, text_protocol: bool) -> str:
         if text_protocol:
-            return fill(f"text_{self.expected}", __package__)
+            return self._asks_for or fill(f"text_{self.expected}", __package__)
         names = {
             "how_to_build": self.stage_kind == "build",
             "may_grow": self.may_grow,

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from engine.core.tasks import side_by_side
 from engine.runs.active import decisions, restore
 from engine.runs.stage import Steps, failed, require, said
-from store.records import Check, Json, Turn
+from store.records import Check, Json, Phase, Turn
 
-FREE_ATTEMPTS = 8
-FREE_REPAIRS = 1  # in each; a small model that has missed twice goes on repeating itself
+FREE_ATTEMPTS = 4
+FREE_TEXT_ATTEMPTS = 12  # one reply each, in the text protocol
+FREE_REPAIRS = 1  # in the first; after that a fresh start does better
 RETRY_TEMPERATURE = 0.8
 _MODELS_OWN_FAULT = ("", "stall", "max_iter", "error", "max_tokens")
 
@@ -85,17 +86,20 @@ async def _one_after_another(steps: Steps, seats: list[str], step: str, task: st
             title,
             task,
             setbacks=int(retry),
+            retries=len(candidates),
             temperature=RETRY_TEMPERATURE if retry and candidates[-1].turn.route.get("free") else None,
         )
         steps.absorb(turn)
         free = bool(turn.route.get("free")) and record.attempts != 1
-        candidates.append(last := await _judged(steps, turn, key, repairs=FREE_REPAIRS if free else 0))
+        candidates.append(
+            last := await _judged(steps, turn, key, repairs=FREE_REPAIRS * (free and not retry))
+        )
         if steps.crew_wanted or turn.error_kind not in _MODELS_OWN_FAULT:
             return candidates
         if free:
-            again = (not last.files or record.verification in ("failed", "tests_changed")) and len(
-                candidates
-            ) < FREE_ATTEMPTS
+            as_text = await steps.run.store.last(Phase, "turn_id = ? AND text_protocol", turn.id)
+            missed = not last.files or record.verification in ("failed", "tests_changed")
+            again = missed and len(candidates) < (FREE_TEXT_ATTEMPTS if as_text else FREE_ATTEMPTS)
         else:
             again = not last.files and bool(turn.route.get("cheap"))
         if not again:

@@ -44,7 +44,8 @@ async def _gather(
 
 async def sections(run: ActiveRun, window: int, text_protocol: bool) -> list[Section]:
     found = await gathered(run, window)
-    shown = "\n\n".join(map(_fenced if text_protocol else _numbered, found.excerpts))
+    excerpts = sorted(found.excerpts, key=lambda one: not one.test)
+    shown = "\n\n".join(map(_fenced if text_protocol else _numbered, excerpts))
     failure = failure_digest(await _baseline_failure(run), room_for_files(window) // 6)
     bodies = {
         ("environment", "The environment"): "" if text_protocol else await _environment(run),
@@ -57,6 +58,20 @@ async def sections(run: ActiveRun, window: int, text_protocol: bool) -> list[Sec
             "text", "The image is with this message."
         )
     return [Section(key, title, body, elastic=True, shared=True) for (key, title), body in bodies.items()]
+
+
+async def way_to_mend(run: ActiveRun, window: int, retries: int) -> str:
+    """How a small model is asked to mend a failing test, or "" if that is not the job.
+
+    It repeats a mistake when asked in the same words, so two retries in three point it at one function.
+    """
+    suspects = (await gathered(run, window)).suspects
+    if not suspects or not await _baseline_failure(run):
+        return ""
+    if retries % 3 == 0:
+        return fill("text_fix", __package__)
+    pointed = retries - retries // 3 - 1
+    return fill("text_suspect", __package__, name=suspects[pointed % len(suspects)])
 
 
 async def baseline(run: ActiveRun) -> Check | None:

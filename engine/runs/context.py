@@ -94,7 +94,8 @@ async def verification(run: ActiveRun, head: str, text_protocol: bool) -> Sectio
         *(f"- {commands.describe(check)}" for check in latest),
         *(evidence.findings(record) if head == record.head else ()),
     ]
-    lines = [] if text_protocol else lines  # its task says the rest
+    if text_protocol:  # its task says the rest
+        lines = lines[len(latest) + 1 :] if record.verification != "failed" else []
     failed = [c for c in latest if c.status == "failed" and c.stage_id and c.purpose in ("verify", "setup")]
     if failed and (record.verification == "failed" or not record.evidence):
         room = LONGEST_OUTPUT_AS_TEXT if text_protocol else LONGEST_OUTPUT

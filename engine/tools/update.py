@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import PurePath
 
 from engine.code import rewrite
+from engine.code.syntax import is_test, language, parse
 from engine.tools.files import LARGEST_EDIT, change_file
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
 from engine.workspace.clone import Clone
@@ -29,8 +30,11 @@ def update_tool(shown: Callable[[], Awaitable[list[str]]]) -> Tool:
         def change(before: bytes | None) -> tuple[bytes, str]:
             if before is None:
                 return block.content.encode(), f"Created {path}."
+            text = before.decode(errors="surrogateescape")
+            if " ".join(block.content.split()) in " ".join(text.split()) and language(path):
+                return before, f"That code is the same as what {path} already has."
             try:
-                merged = rewrite.merge(path, before.decode(errors="surrogateescape"), block.content)
+                merged = rewrite.merge(path, text, block.content)
             except ValueError as error:
                 raise ToolError(str(error)) from None
             after = merged.text.encode(errors="surrogateescape")
@@ -52,12 +56,12 @@ def _home(clone: Clone, block: Block, shown: list[str]) -> str:
             files[path] = file.read(LARGEST_EDIT).decode(errors="replace")
     by_content = rewrite.home(block.content, files)
     if block.path in files:
-        # "As test_a.py shows:" before a block is no path for it.
+        # A block goes to the file that defines what it defines, whichever was named before it.
         fits = rewrite.home(block.content, {block.path: files[block.path]})
-        return (
-            block.path
-            if fits or not by_content or not PurePath(block.path).name.count("test")
-            else by_content
-        )
+        return block.path if fits or not by_content else by_content
     alike = [path for path in files if block.path and PurePath(path).name == PurePath(block.path).name]
+    sources = [path for path in files if language(path) and not is_test(path)]
+    if not (by_content or block.path) and len(sources) == 1:
+        new = parse(sources[0], block.content).top
+        return sources[0] if any(found.kind in ("function", "class") for found in new) else ""
     return by_content or (alike[0] if len(alike) == 1 else block.path)

@@ -2,12 +2,14 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Protocol
 
 from engine.budget.limits import Slice
 from engine.models.catalogue import Model
 from engine.models.messages import Effort, Request
 from engine.tools.tool import Tool
+from engine.turn import text_protocol
 from engine.turn.active import ActiveTurn
 from engine.turn.conversation import Conversation
 from engine.turn.prompt import Section
@@ -74,7 +76,17 @@ class ActivePhase:
             0 if conversation.cut_off_streak() else plan.max_output,
             plan.effort,
             plan.temperature,
+            self._enough(),
         )
+
+    def _enough(self) -> Callable[[str], bool] | None:
+        """A local model writes slowly. A paid one is left to finish, so that its bill is known."""
+        if not all(model.free for model in self.chain):
+            return None
+        if self.record.text_protocol:
+            return partial(text_protocol.is_complete, self.plan.expected)
+        untried = self.plan.expected == "edits" and not self.conversation.has_native_calls()
+        return text_protocol.only_talks if untried and self.chain[0].provider.tool_calls == "auto" else None
 
     async def say(self, messages: Sequence[Message], *records: Record) -> None:
         await self.turn.services.store.save(*messages, *records)

@@ -17,6 +17,7 @@ from engine.turn.prompt import BYTES_PER_TOKEN, Section, assemble, fill
 from engine.turn.surface import Surface
 from store.records import Phase
 
+_IMPLIED = ("write_file", "edit_file")
 FULLEST_TO_CONTINUE = 0.6  # of the window; a fuller conversation would soon have to be summarised
 
 
@@ -140,9 +141,9 @@ class Phases:
 
 
 def _calls_as_text(phase: ActivePhase) -> Section:
-    """Where the reply itself is the submission, the closing tool needs no mention."""
-    implied = phase.surface.closing if phase.plan.expected else None
-    listed = [t.spec for t in phase.surface.tools.values() if not t.text_only and t is not implied]
+    """Where the reply is the submission and its code blocks are the edits, no tool is listed for those."""
+    implied = {phase.surface.closing.name, *_IMPLIED} if phase.plan.expected and phase.surface.closing else ()
+    listed = [t.spec for name, t in phase.surface.tools.items() if not t.text_only and name not in implied]
     return Section(
         "tools", "Tools", fill("text_calls", tools=text_protocol.describe(listed)) if listed else ""
     )

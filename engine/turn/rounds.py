@@ -22,6 +22,7 @@ EMPTY_CORRECTIVES = 1
 REPEATS_CORRECTED = 3
 REPEATS_ENDED = 5
 ERRING_ROUNDS = 3
+BLOCKS_MISSED = 2  # a small model that has missed twice goes on repeating itself
 
 
 class Advisers(Protocol):
@@ -98,6 +99,11 @@ async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
     if _keeps_erring(phase) and await _stumble(phase):
         return "restarted"
     say: dict[MessageKind, str] = {}
+    if misses := _blocks_missed(phase):
+        if misses >= BLOCKS_MISSED:
+            return "repeating"
+        if not any(call.status == "error" for call in conversation.calls[-1][:-1]):
+            say["corrective"] = fill("text_unchanged")
     repeats = _repeats(conversation.calls[max(record.first_round - 1, used - REPEATS_ENDED) :])
     if repeats >= REPEATS_ENDED:
         return "repeating"
@@ -111,6 +117,15 @@ async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
         say["extension"] = fill("extension", rounds=granted)
     await _tell(phase, say.items())
     return ""
+
+
+def _blocks_missed(phase: ActivePhase) -> int:
+    """How many replies in a row have had code blocks, and changed nothing or did not fit."""
+
+    def missed(made: list[ToolCall]) -> bool:
+        return any(call.name == "update_file" for call in made) and made[-1].status == "error"
+
+    return len(list(takewhile(missed, reversed(phase.conversation.calls))))
 
 
 def _keeps_erring(phase: ActivePhase) -> bool:

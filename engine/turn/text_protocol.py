@@ -28,7 +28,14 @@ _REPLACEMENT = re.compile(r"^<{5,} SEARCH\n(.*?)^={5,}\n(.*?)^>{5,} REPLACE$", r
 _PATH = re.compile(r"(?<![\w./-])((?:[\w.-]+/)*(?:[\w.-]*\.[A-Za-z]\w{0,9}|Makefile|Dockerfile))(?![\w/(])")
 _PATH_COMMENT = re.compile(rf"\s*(?:#|//|--|/\*|<!--)?\s*(?:[Ff]ile\w*: )?{_PATH.pattern}\s*(?:\*/|-->)?")
 _NOT_A_FILE = {"bash", "sh", "shell", "console", "text", "plaintext", "output", "diff"}
-_VERDICT = re.compile(r"(?<!not )(?<!n't )\b(APPROVE|REVISE)D?\b", re.I)
+_VERDICT = re.compile(r"(?<!not )(?<!n't )\b(APPROV|REVIS)(?:ED?|AL|ION)\b", re.I)
+_BARE_CODE = re.compile(
+    r"(async |export |pub )*(def|class|function|fn|func) \w+.*[:{(]$|from \S+ import ", re.M
+)
+_CALL_BEGUN = re.compile(r"<(tool_|function|invoke)|\[TOOL_CALLS\]|\A\s*[{\[]")
+_LONGEST_AFTERWORD = 200  # characters of prose after a reply's last code block
+_LONGEST_PREAMBLE = 1_000  # and before a first call
+_LOOP = 150  # a reply that has written its last so many characters three times will not stop
 
 
 class Written(NamedTuple):
@@ -79,17 +86,46 @@ def implied_calls(text: str, expected: Expected) -> list[Written]:
     """What a reply with no call asks for: its edits, if any are expected, and then its submission."""
     said = _FENCE.sub("", _REPLACEMENT.sub("", text)).strip()
     if expected == "edits":
+        if not has_code(text) and _BARE_CODE.match(text):
+            text = f"```\n{text}\n```"
         edits = list(_edits(text))
-        summary = " ".join(
-            line for line in said.splitlines() if not _PATH_COMMENT.fullmatch(line.strip("*`#: "))
-        )
-        return (
-            [*edits, _submission(summary=" ".join(summary.split()) or "Changed the code.")] if edits else []
-        )
+        before = text[: block.start()] if (block := _FENCE.search(text)) else said
+        lines = (line for line in before.splitlines() if not _PATH_COMMENT.fullmatch(line.strip("*`#: ")))
+        summary = " ".join(" ".join(lines).split()) or "Changed the code."
+        return [*edits, _submission(summary=summary)] if edits else []
     if expected == "verdict":
-        verdicts = _VERDICT.findall(said)
-        return [_submission(summary=text, verdict=verdicts[-1].lower())] if verdicts else []
+        # A reply that opens with its verdict may go on to use either word.
+        found = _VERDICT.match(said.lstrip("*#` ")) or next(reversed([*_VERDICT.finditer(said)]), None)
+        return [_submission(summary=text, verdict=f"{found[1].lower()}e")] if found else []
     return [_submission(summary=said[:200], artifact=text)] if text else []
+
+
+def is_complete(expected: Expected | None, text: str) -> bool:
+    """Whether the rest of a reply in the text protocol is not worth the wait."""
+    if "<think>" in text and "</think>" not in text:
+        return False
+    text = _THINKING.sub("", text).lstrip()
+    if text.count(text[-_LOOP:]) >= 3 and len(set(text[-_LOOP:])) > 15 and not _in_code(text):
+        return True
+    if expected == "verdict":
+        return bool(re.match(r"\W*APPROVED?\W*[.\n]", text))
+    blocks = list(_FENCE.finditer(text))
+    if expected != "edits" or not blocks or _CALL_BEGUN.search(text) or _in_code(text):
+        return False
+    again = [block["body"] for block in blocks].count(blocks[-1]["body"]) >= 3
+    afterword = text[blocks[-1].end() :]
+    return again or (
+        len(afterword) > _LONGEST_AFTERWORD and not _PATH.search(afterword[-_LONGEST_AFTERWORD:])
+    )
+
+
+def only_talks(text: str) -> bool:
+    """Whether a model that was offered tools is well into a reply that calls none."""
+    return len(text) > _LONGEST_PREAMBLE and "<think>" not in text and not _CALL_BEGUN.search(text)
+
+
+def _in_code(text: str) -> bool:
+    return bool(re.search("```|~~~", _FENCE.sub("", text)))
 
 
 def has_code(text: str) -> bool:
@@ -129,11 +165,14 @@ def _edits(text: str) -> Iterator[Written]:
     """Each code block, with the path that stands on it, in it or just before it."""
     blocks = [(m.start(), m.end(), m["info"], m["indent"], m["body"]) for m in _FENCE.finditer(text)]
     blocks = blocks or [(m.start(), m.end(), "", "", m[0]) for m in _REPLACEMENT.finditer(text)]
+    lines = [{line.strip() for line in block[-1].splitlines()} - {""} for block in blocks]
     after = 0
-    for start, end, info, indent, body in blocks:
+    for n, (start, end, info, indent, body) in enumerate(blocks):
         body = re.sub(rf"^{indent}", "", body, flags=re.M)
         lead_in = text[after:start].strip().rpartition("\n")[2]
         after = end
+        if len(lines[n]) <= 3 and any(lines[n] < later for later in lines[n + 1 :]):
+            continue  # the changed lines, before the whole function
         first, _, rest = body.partition("\n")
         if inside := _PATH_COMMENT.fullmatch(first):
             body = rest
