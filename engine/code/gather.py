@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 
 from engine.code.generated import generated
 from engine.code.project import Project, folder, stem
-from engine.code.relevance import Clues, Relevance
+from engine.code.relevance import CALLED_BY_THE_TEST, Clues, Relevance
 from engine.code.syntax import SUFFIXES, WORD, Definition, Source, is_test, language
 from engine.workspace.workspace import Workspace
 
@@ -19,7 +19,7 @@ _NEVER = re.compile(
 _POOL = 600  # the files that are read and searched for the brief's words
 _GREP_UP_TO = 15_000  # beyond this many files, git grep takes seconds
 _LIMITS = {"each": 600_000, "total": 5_000_000}
-_SUSPECTS = 3
+_SUSPECTS = 4
 _STUBS = (".pyi", ".d.ts")
 _LOG = re.compile("change(log|s)|history|news", re.I)
 _SET_UP = re.compile(r"setUp(Class)?|setup(_method)?")
@@ -34,10 +34,20 @@ class Excerpt:
 
 
 @dataclass(frozen=True)
+class Suspect:
+    """A function that may be at fault."""
+
+    path: str
+    name: str
+    code: str
+    score: float
+
+
+@dataclass(frozen=True)
 class Gathered:
     excerpts: list[Excerpt]
     outline: str
-    suspects: list[str]  # the functions shown that may be at fault, likeliest first
+    suspects: list[Suspect]  # likeliest first
 
 
 async def gather(
@@ -151,10 +161,10 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
         source = project.source(path)
         own = _lines_of(source, found) - _long_docstring(source, found) if found else set()
         size = sum(_size(source.lines[n]) for n in own)
-        return wants[0][0] * (0.24 if ample else 0.42 if not found else min(0.25 + size / 2500, 0.56))
+        return wants[0][0] * (0.24 if ample else 0.42 if not found else min(0.25 + size / 4000, 0.56))
 
     best: dict[str, float] = {}
-    functions: dict[str, tuple[float, str]] = {}  # each one's score and text
+    functions: dict[str, Suspect] = {}
     for score, path, found in (want for want in wants if want[0] >= bar(*want[1:])):
         source = project.source(path)
         best.setdefault(path, score)
@@ -164,8 +174,11 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
                 lines.update(range(found.start, found.end))
             if not ample:
                 lines -= _long_docstring(source, found)
-            if found.kind == "function" and not is_test(path):
-                functions.setdefault(found.name, (score, source.text(found)))
+            weight = score * (1.5 if relevance.files.get(path, 0) >= 0.8 else 1)
+            for one in () if is_test(path) else (found, *found.members):
+                if one.kind == "function" and one.end - 1 in lines:
+                    code = "".join(source.lines[n] for n in sorted(lines) if one.start <= n < one.end)
+                    functions.setdefault(one.name, Suspect(path, one.name, code, weight))
             fits = show(path, _with_imports(source, lines, every=False)) or show(path, lines)
             if not fits and score >= 0.75 and _size(source.text(found)) > room - outline_room:
                 show_start(path, found.start, (room - outline_room - sum(costs.values())) * 3 // 4)
@@ -211,18 +224,19 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
     others = [path for path in dict.fromkeys([*(want[1] for want in wants), *matches]) if path not in shown]
     others.sort(key=is_test)
     outline = _outline(project, others, outline_room if shown else min(2500, room // 5))
-    return Gathered(excerpts, outline, _suspects(functions))
+    return Gathered(excerpts, outline, _suspects([*functions.values()]))
 
 
-def _suspects(functions: dict[str, tuple[float, str]]) -> list[str]:
+def _suspects(functions: list[Suspect]) -> list[Suspect]:
     """A function that only the test leads to is less likely at fault than those that it calls."""
 
-    def likelihood(name: str) -> tuple[float, int]:
-        score, text = functions[name]
-        passes_on = any(f"{other.rpartition('.')[2]}(" in text for other in functions if other != name)
-        return score * (0.6 if passes_on and score < 0.95 else 1), len(text)
+    def likelihood(one: Suspect) -> float:
+        called = (other.name.rpartition(".")[2] for other in functions if other.name != one.name)
+        passes_on = one.score == CALLED_BY_THE_TEST and any(f"{name}(" in one.code for name in called)
+        return one.score * (0.6 if passes_on else 1) + min(len(one.code), 500) / 2500
 
-    return sorted(functions, key=likelihood, reverse=True)[:_SUSPECTS]
+    ranked = sorted(functions, key=likelihood, reverse=True)
+    return [one for one in ranked[:_SUSPECTS] if likelihood(one) >= 0.5 * likelihood(ranked[0])]
 
 
 def _excerpt(path: str, source: Source, lines: set[int]) -> Excerpt:

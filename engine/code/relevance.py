@@ -11,6 +11,7 @@ from engine.code.syntax import WORD, Definition, is_test, language
 
 Item = tuple[str, Definition]
 
+CALLED_BY_THE_TEST = 0.9
 _COMMON = re.compile(
     "the|and|for|that|this|with|from|when|should|must|not|but|are|was|has|have|does|doesn|into|than|then|them|they|its"
     "|also|only|any|all|each|can|will|would|which|what|where|how|why|there|their|instead|now|please|make|add|fix|bug"
@@ -159,7 +160,13 @@ class Relevance:
                 if p == path and test.start < line <= test.end
             )
             wanted = [*clues.terms, *terms(f"{test.name} {failed} {clues.causes}")][:90]
-            self._follow((path, test), score * (0.6 if inner else 0.9), wanted, 3, f"{failed} {clues.brief}")
+            self._follow(
+                (path, test),
+                score * (0.6 if inner else CALLED_BY_THE_TEST),
+                wanted,
+                3,
+                f"{failed} {clues.brief}",
+            )
             # A test is often named after what it tests, however many calls away that is.
             title = set(terms(test.short))
             near = [

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from engine.code.gather import Suspect
 from engine.core.errors import Refused
 from engine.core.needs import Ask
 from engine.runs import briefing, commands, context
@@ -33,18 +34,23 @@ class StageTurn(Assignment):
     news: Sequence[Section] = ()  # in place of `sections`, if it continues a conversation
     conflicts: Sequence[str] = ()
     may_grow: bool = False
-    retries: int = 0  # fresh attempts at this build that came before
+    suspect: Suspect | None = None  # the one function that a small model is asked to rewrite
+    answers_objection: bool = False  # so it may leave the work as it is
     tools: Sequence[Tool] = field(init=False)
     _own: Clone | None = None
     _diff: str = ""  # known since a tool last had the clone
     _warned: set[str] = field(default_factory=set)
     _window: int = 0
-    _asks_for: str = ""  # the form of a first reply in the text protocol, if not the usual one
+    _mends: bool = False  # a test failed before the run
 
     def __post_init__(self) -> None:
         equipment, self.kind = self.active.equipment, KINDS[self.stage_kind]
         self.writes = self.kind.access == "write"
         self.expected = "verdict" if "verdict" in self.kind.takes else "edits" if self.writes else "answer"
+        if self.suspect:
+            self.expected = "edit"
+        if self.answers_objection:
+            self.expected, self.owes_change = "revision", False
         writing = [*equipment.writing, update_tool(self._shown_paths)] if self.active.builds else []
         self.tools = [
             *equipment.reading,
@@ -76,7 +82,7 @@ class StageTurn(Assignment):
     async def context(self, window: int, text_protocol: bool) -> list[Section]:
         self._window = window
         if text_protocol and self.stage_kind == "build" and self.start == self.active.record.base:
-            self._asks_for = await briefing.way_to_mend(self.active, window, self.retries)
+            self._mends = bool(await briefing.suspects(self.active, window))
         return [
             *await briefing.sections(self.active, window, text_protocol),
             *await context.of_run(self.active, self.stage, self.stage_kind, self.start, text_protocol),
@@ -99,7 +105,9 @@ class StageTurn(Assignment):
 
     def guidance(self, text_protocol: bool) -> str:
         if text_protocol:
-            return self._asks_for or fill(f"text_{self.expected}", __package__)
+            if self.suspect:
+                return briefing.ask_to_rewrite(self.suspect)
+            return fill("text_fix" if self._mends else f"text_{self.expected}", __package__)
         names = {
             "how_to_build": self.stage_kind == "build",
             "may_grow": self.may_grow,

@@ -6,15 +6,18 @@ to nothing: on a better model after a cheap start, or on the same one if it cost
 
 from dataclasses import dataclass
 
+from engine.code.gather import Suspect
 from engine.core.tasks import side_by_side
+from engine.runs import briefing
 from engine.runs.active import decisions, restore
 from engine.runs.stage import Steps, failed, require, said
 from store.records import Check, Json, Phase, Turn
 
 FREE_ATTEMPTS = 4
-FREE_TEXT_ATTEMPTS = 12  # one reply each, in the text protocol
-FREE_REPAIRS = 1  # in the first; after that a fresh start does better
+FREE_REPAIRS = 1  # in each
+FREE_TEXT_ATTEMPTS = 16  # of one reply each: a small model does better afresh than in a repair
 RETRY_TEMPERATURE = 0.8
+_POINTED = (None, 0, 1, 0, None, 2, 0, 3)  # for each attempt in turn, the place of its suspect
 _MODELS_OWN_FAULT = ("", "stall", "max_iter", "error", "max_tokens")
 
 
@@ -78,6 +81,7 @@ async def _side_by_side(steps: Steps, seats: list[str], step: str, task: str) ->
 async def _one_after_another(steps: Steps, seats: list[str], step: str, task: str) -> list[_Candidate]:
     record, candidates = steps.run.record, list[_Candidate]()
     start, title, key = decisions(record), steps.stage.name.capitalize(), step
+    as_text = False
     while True:
         retry = bool(candidates)
         turn = await steps.turn(
@@ -86,18 +90,17 @@ async def _one_after_another(steps: Steps, seats: list[str], step: str, task: st
             title,
             task,
             setbacks=int(retry),
-            retries=len(candidates),
+            suspect=await _suspect(steps, candidates) if as_text else None,
             temperature=RETRY_TEMPERATURE if retry and candidates[-1].turn.route.get("free") else None,
         )
         steps.absorb(turn)
         free = bool(turn.route.get("free")) and record.attempts != 1
-        candidates.append(
-            last := await _judged(steps, turn, key, repairs=FREE_REPAIRS * (free and not retry))
-        )
+        as_text = free and bool(await steps.run.store.last(Phase, "turn_id = ? AND text_protocol", turn.id))
+        repairs = FREE_REPAIRS if free and not as_text else 0
+        candidates.append(last := await _judged(steps, turn, key, repairs))
         if steps.crew_wanted or turn.error_kind not in _MODELS_OWN_FAULT:
             return candidates
         if free:
-            as_text = await steps.run.store.last(Phase, "turn_id = ? AND text_protocol", turn.id)
             missed = not last.files or record.verification in ("failed", "tests_changed")
             again = missed and len(candidates) < (FREE_TEXT_ATTEMPTS if as_text else FREE_ATTEMPTS)
         else:
@@ -106,6 +109,16 @@ async def _one_after_another(steps: Steps, seats: list[str], step: str, task: st
             return candidates
         restore(record, start)
         title, key = f"Attempt {len(candidates) + 1}", f"{step}/attempt/{len(candidates) + 1}"
+
+
+async def _suspect(steps: Steps, earlier: list[_Candidate]) -> Suspect | None:
+    """A small model repeats a mistake when asked in the same words, so most retries name one function."""
+    run, place = steps.run, _POINTED[len(earlier) % len(_POINTED)]
+    model = (await run.equipment.turns.services.models()).get(earlier[-1].turn.route["chain"][0])
+    if place is None or model is None or run.record.head != run.record.base:
+        return None
+    suspects = await briefing.suspects(run, model.window)
+    return suspects[place % len(suspects)] if suspects else None
 
 
 async def _judged(steps: Steps, turn: Turn, key: str, repairs: int) -> _Candidate:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path, PurePath
 
 from engine.code.failures import failure_digest
-from engine.code.gather import Excerpt, Gathered, gather
+from engine.code.gather import Excerpt, Gathered, Suspect, gather
 from engine.core.secrets import Secrets
 from engine.core.text import plain
 from engine.runs.active import ActiveRun
@@ -60,18 +60,13 @@ async def sections(run: ActiveRun, window: int, text_protocol: bool) -> list[Sec
     return [Section(key, title, body, elastic=True, shared=True) for (key, title), body in bodies.items()]
 
 
-async def way_to_mend(run: ActiveRun, window: int, retries: int) -> str:
-    """How a small model is asked to mend a failing test, or "" if that is not the job.
+async def suspects(run: ActiveRun, window: int) -> list[Suspect]:
+    """The functions that may be behind a failing test. None if no test fails."""
+    return (await gathered(run, window)).suspects if await _baseline_failure(run) else []
 
-    It repeats a mistake when asked in the same words, so two retries in three point it at one function.
-    """
-    suspects = (await gathered(run, window)).suspects
-    if not suspects or not await _baseline_failure(run):
-        return ""
-    if retries % 3 == 0:
-        return fill("text_fix", __package__)
-    pointed = retries - retries // 3 - 1
-    return fill("text_suspect", __package__, name=suspects[pointed % len(suspects)])
+
+def ask_to_rewrite(suspect: Suspect) -> str:
+    return fill("text_suspect", __package__, name=suspect.name, code=_block(suspect.path, suspect.code))
 
 
 async def baseline(run: ActiveRun) -> Check | None:
@@ -114,5 +109,9 @@ def _numbered(excerpt: Excerpt) -> str:
 def _fenced(excerpt: Excerpt) -> str:
     """In the form in which the text protocol asks for changes, since small models copy what they see."""
     code = "\n\n".join(text.strip("\n") for _, text in excerpt.parts)
+    return f"{excerpt.path}\n{_block(excerpt.path, code)}"
+
+
+def _block(path: str, code: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{excerpt.path}\n{fence}{PurePath(excerpt.path).suffix[1:]}\n{code}\n{fence}"
+    return f"{fence}{PurePath(path).suffix[1:]}\n{code.rstrip()}\n{fence}"

@@ -41,9 +41,8 @@ async def settle(steps: Steps, rulings: list[Turn], step: str, kind: str) -> str
             break
         key, before = f"{step}/{number}", decisions(record)
         task = instructions("revise", notes=objection)
-        answers = list(
-            map(answer, await steps.revise(f"{key}/revise", f"Revision {number}", task, objection))
-        )
+        revised = steps.revise(f"{key}/revise", f"Revision {number}", task, objection, answers_objection=True)
+        answers = list(map(answer, await revised))
         log += answers
         try:
             if repairs := await steps.verify(key):

@@ -171,7 +171,7 @@ class Steps:
             await self._merge(step, turn, resolve=resolve)
 
     async def revise(
-        self, step: str, title: str, task: str, about: str, *, spare: bool = False
+        self, step: str, title: str, task: str, about: str, *, spare: bool = False, **more: Any
     ) -> list[Turn]:
         """Send work back to its authors, each in their own conversation."""
         seats = await self._authors(step, about)
@@ -181,7 +181,8 @@ class Steps:
             return f"{task}\n\n{instructions('revise_shared', files=files)}" if len(seats) > 1 else task
 
         turns = [
-            self.turn(step, seat, title, own_task(seat), kind="build", news=(), setbacks=1) for seat in seats
+            self.turn(step, seat, title, own_task(seat), kind="build", news=(), setbacks=1, **more)
+            for seat in seats
         ]
         return await self.together(step, turns, spare=spare)
 

@@ -90,6 +90,9 @@ def _unless_prompt_cut(phase: ActivePhase, request: Request, reply: Reply) -> Re
 def _with_written_calls(phase: ActivePhase, reply: Reply) -> Reply:
     """A model may have written its calls into its text, which must not pass for an answer."""
     message, conversation = reply.message, phase.conversation
+    if phase.record.text_protocol and message.calls:  # the server took them out of the text
+        message = replace(message, text=text_protocol.with_calls(message.text, message.calls), raw=[])
+        return replace(reply, message=message)
     if reply.stop != "end" or not phase.surface.tools:
         return reply
     written, said = text_protocol.calls_in(message.text, phase.surface.tools)

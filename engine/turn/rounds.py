@@ -22,7 +22,6 @@ EMPTY_CORRECTIVES = 1
 REPEATS_CORRECTED = 3
 REPEATS_ENDED = 5
 ERRING_ROUNDS = 3
-BLOCKS_MISSED = 2  # a small model that has missed twice goes on repeating itself
 
 
 class Advisers(Protocol):
@@ -99,11 +98,8 @@ async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
     if _keeps_erring(phase) and await _stumble(phase):
         return "restarted"
     say: dict[MessageKind, str] = {}
-    if misses := _blocks_missed(phase):
-        if misses >= BLOCKS_MISSED:
-            return "repeating"
-        if not any(call.status == "error" for call in conversation.calls[-1][:-1]):
-            say["corrective"] = fill("text_unchanged")
+    if _gives_nothing_new(phase):
+        return "repeating"
     repeats = _repeats(conversation.calls[max(record.first_round - 1, used - REPEATS_ENDED) :])
     if repeats >= REPEATS_ENDED:
         return "repeating"
@@ -119,13 +115,14 @@ async def _decide(phase: ActivePhase, advisers: Advisers) -> str:
     return ""
 
 
-def _blocks_missed(phase: ActivePhase) -> int:
-    """How many replies in a row have had code blocks, and changed nothing or did not fit."""
+def _gives_nothing_new(phase: ActivePhase) -> bool:
+    """Code blocks that changed nothing, or twice did not fit. A small model only repeats them from there."""
 
     def missed(made: list[ToolCall]) -> bool:
         return any(call.name == "update_file" for call in made) and made[-1].status == "error"
 
-    return len(list(takewhile(missed, reversed(phase.conversation.calls))))
+    misses = list(takewhile(missed, reversed(phase.conversation.calls)))
+    return len(misses) > 1 or (bool(misses) and all(call.status == "ok" for call in misses[0][:-1]))
 
 
 def _keeps_erring(phase: ActivePhase) -> bool:

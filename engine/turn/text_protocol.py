@@ -5,10 +5,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from engine.models.messages import Json, ToolSpec
+from engine.models.messages import Call, Json, ToolSpec
 from store.records import ToolCall
 
-Expected = Literal["edits", "verdict", "answer"]  # what a reply with no call in it stands for
+# What a reply with no call in it stands for. An `edit` is one block, and a `revision` may have none.
+Expected = Literal["edits", "edit", "revision", "verdict", "answer"]
+_CODE = ("edits", "edit", "revision")
 ID_PREFIX = "text_"
 
 _THINKING = re.compile(r"\A.*</think>", re.S)
@@ -30,7 +32,7 @@ _PATH_COMMENT = re.compile(rf"\s*(?:#|//|--|/\*|<!--)?\s*(?:[Ff]ile\w*: )?{_PATH
 _NOT_A_FILE = {"bash", "sh", "shell", "console", "text", "plaintext", "output", "diff"}
 _VERDICT = re.compile(r"(?<!not )(?<!n't )\b(APPROV|REVIS)(?:ED?|AL|ION)\b", re.I)
 _BARE_CODE = re.compile(
-    r"(async |export |pub )*(def|class|function|fn|func) \w+.*[:{(]$|from \S+ import ", re.M
+    r"(async |export |pub )*(def|class|function|fn|func) \w+.*[:{(]$|from \S+ import (?s:.*)\ndef ", re.M
 )
 _CALL_BEGUN = re.compile(r"<(tool_|function|invoke)|\[TOOL_CALLS\]|\A\s*[{\[]")
 _LONGEST_AFTERWORD = 200  # characters of prose after a reply's last code block
@@ -67,6 +69,11 @@ def results(calls: Sequence[ToolCall]) -> str:
     )
 
 
+def with_calls(text: str, calls: Sequence[Call]) -> str:
+    written = (f'<tool_call>{{"name": "{c.name}", "arguments": {c.arguments}}}</tool_call>' for c in calls)
+    return "\n".join([text, *written]).strip()
+
+
 def calls_in(text: str, tools: Collection[str]) -> tuple[list[Written], str]:
     """The calls in any of the forms that models are trained to write, and the text without them."""
     text = _THINKING.sub("", text).strip()
@@ -85,10 +92,12 @@ def calls_in(text: str, tools: Collection[str]) -> tuple[list[Written], str]:
 def implied_calls(text: str, expected: Expected) -> list[Written]:
     """What a reply with no call asks for: its edits, if any are expected, and then its submission."""
     said = _FENCE.sub("", _REPLACEMENT.sub("", text)).strip()
-    if expected == "edits":
+    if expected in _CODE:
         if not has_code(text) and _BARE_CODE.match(text):
             text = f"```\n{text}\n```"
         edits = list(_edits(text))
+        if not edits and said and expected == "revision":
+            return [_submission(outcome="no_action", summary=said)]
         before = text[: block.start()] if (block := _FENCE.search(text)) else said
         lines = (line for line in before.splitlines() if not _PATH_COMMENT.fullmatch(line.strip("*`#: ")))
         summary = " ".join(" ".join(lines).split()) or "Changed the code."
@@ -110,8 +119,10 @@ def is_complete(expected: Expected | None, text: str) -> bool:
     if expected == "verdict":
         return bool(re.match(r"\W*APPROVED?\W*[.\n]", text))
     blocks = list(_FENCE.finditer(text))
-    if expected != "edits" or not blocks or _CALL_BEGUN.search(text) or _in_code(text):
+    if expected not in _CODE or not blocks or _CALL_BEGUN.search(text) or _in_code(text):
         return False
+    if expected == "edit":
+        return any(_BARE_CODE.search(block["body"]) for block in blocks)
     again = [block["body"] for block in blocks].count(blocks[-1]["body"]) >= 3
     afterword = text[blocks[-1].end() :]
     return again or (
