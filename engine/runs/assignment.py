@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from engine.code.gather import Suspect
 from engine.core.errors import Refused
 from engine.core.needs import Ask
 from engine.runs import briefing, commands, context
@@ -34,7 +33,7 @@ class StageTurn(Assignment):
     news: Sequence[Section] = ()  # in place of `sections`, if it continues a conversation
     conflicts: Sequence[str] = ()
     may_grow: bool = False
-    suspect: Suspect | None = None  # the one function that a small model is asked to rewrite
+    one_block: str = ""  # asks a small model for one function, in place of the usual guidance
     answers_objection: bool = False  # so it may leave the work as it is
     tools: Sequence[Tool] = field(init=False)
     _own: Clone | None = None
@@ -47,7 +46,7 @@ class StageTurn(Assignment):
         equipment, self.kind = self.active.equipment, KINDS[self.stage_kind]
         self.writes = self.kind.access == "write"
         self.expected = "verdict" if "verdict" in self.kind.takes else "edits" if self.writes else "answer"
-        if self.suspect:
+        if self.one_block:
             self.expected = "edit"
         if self.answers_objection:
             self.expected, self.owes_change = "revision", False
@@ -105,9 +104,7 @@ class StageTurn(Assignment):
 
     def guidance(self, text_protocol: bool) -> str:
         if text_protocol:
-            if self.suspect:
-                return briefing.ask_to_rewrite(self.suspect)
-            return fill("text_fix" if self._mends else f"text_{self.expected}", __package__)
+            return self.one_block or fill("text_fix" if self._mends else f"text_{self.expected}", __package__)
         names = {
             "how_to_build": self.stage_kind == "build",
             "may_grow": self.may_grow,

@@ -6,7 +6,6 @@ to nothing: on a better model after a cheap start, or on the same one if it cost
 
 from dataclasses import dataclass
 
-from engine.code.gather import Suspect
 from engine.core.tasks import side_by_side
 from engine.runs import briefing
 from engine.runs.active import decisions, restore
@@ -16,8 +15,7 @@ from store.records import Check, Json, Phase, Turn
 FREE_ATTEMPTS = 4
 FREE_REPAIRS = 1  # in each
 FREE_TEXT_ATTEMPTS = 16  # of one reply each: a small model does better afresh than in a repair
-RETRY_TEMPERATURE = 0.8
-_POINTED = (None, 0, 1, 0, None, 2, 0, 3)  # for each attempt in turn, the place of its suspect
+RETRY_TEMPERATURE = 0.9
 _MODELS_OWN_FAULT = ("", "stall", "max_iter", "error", "max_tokens")
 
 
@@ -90,7 +88,7 @@ async def _one_after_another(steps: Steps, seats: list[str], step: str, task: st
             title,
             task,
             setbacks=int(retry),
-            suspect=await _suspect(steps, candidates) if as_text else None,
+            one_block=await _retry_request(steps, candidates) if as_text else "",
             temperature=RETRY_TEMPERATURE if retry and candidates[-1].turn.route.get("free") else None,
         )
         steps.absorb(turn)
@@ -111,14 +109,11 @@ async def _one_after_another(steps: Steps, seats: list[str], step: str, task: st
         title, key = f"Attempt {len(candidates) + 1}", f"{step}/attempt/{len(candidates) + 1}"
 
 
-async def _suspect(steps: Steps, earlier: list[_Candidate]) -> Suspect | None:
-    """A small model repeats a mistake when asked in the same words, so most retries name one function."""
-    run, place = steps.run, _POINTED[len(earlier) % len(_POINTED)]
+async def _retry_request(steps: Steps, earlier: list[_Candidate]) -> str:
+    run = steps.run
     model = (await run.equipment.turns.services.models()).get(earlier[-1].turn.route["chain"][0])
-    if place is None or model is None or run.record.head != run.record.base:
-        return None
-    suspects = await briefing.suspects(run, model.window)
-    return suspects[place % len(suspects)] if suspects else None
+    untouched = run.record.head == run.record.base  # which is what the suspects were taken from
+    return await briefing.retry_request(run, model.window, len(earlier)) if model and untouched else ""
 
 
 async def _judged(steps: Steps, turn: Turn, key: str, repairs: int) -> _Candidate:

@@ -19,6 +19,10 @@ from engine.workspace.workspace import Workspace
 from store.records import Check
 
 MOST_GATHERED = 40_000  # bytes
+_RETRIES = (  # the prompt, and the place of its function among the suspects
+    *(("", 0), ("text_rewrite", 0), ("text_rewrite", 1), ("text_blame", 0)),
+    *(("text_rewrite", 2), ("text_blame", 1), ("text_rewrite", 3), ("text_blame", 0)),
+)
 _PROGRAMS = (
     *("python3", "python", "pytest", "uv", "node", "npm", "pnpm", "yarn", "cargo", "go"),
     *("java", "mvn", "gradle", "dotnet", "ruby", "php", "cc", "make", "cmake", "rg"),
@@ -65,8 +69,17 @@ async def suspects(run: ActiveRun, window: int) -> list[Suspect]:
     return (await gathered(run, window)).suspects if await _baseline_failure(run) else []
 
 
-def ask_to_rewrite(suspect: Suspect) -> str:
-    return fill("text_suspect", __package__, name=suspect.name, code=_block(suspect.path, suspect.code))
+async def retry_request(run: ActiveRun, window: int, retry: int) -> str:
+    """What a small model is asked on a fresh attempt, or "" for the usual.
+
+    It repeats a mistake when asked in the same words, so most retries point it at one function.
+    """
+    how, place = _RETRIES[retry % len(_RETRIES)]
+    if not how or not (found := await suspects(run, window)):
+        return ""
+    suspect = found[place % len(found)]
+    code = _block(suspect.path, suspect.code)
+    return fill("text_suspect", __package__, code=code, how=fill(how, __package__, name=suspect.name))
 
 
 async def baseline(run: ActiveRun) -> Check | None:

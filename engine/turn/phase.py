@@ -7,7 +7,7 @@ from typing import Protocol
 
 from engine.budget.limits import Slice
 from engine.models.catalogue import Model
-from engine.models.messages import Effort, Request
+from engine.models.messages import Effort, Request, User
 from engine.tools.tool import Tool
 from engine.turn import text_protocol
 from engine.turn.active import ActiveTurn
@@ -84,7 +84,8 @@ class ActivePhase:
         if not all(model.free for model in self.chain):
             return None
         if self.record.text_protocol:
-            return partial(text_protocol.is_complete, self.plan.expected)
+            shown = "".join(entry.text for entry in self.conversation.entries if isinstance(entry, User))
+            return partial(text_protocol.is_complete, self.plan.expected, " ".join(shown.split()))
         untried = self.plan.expected == "edits" and not self.conversation.has_native_calls()
         return text_protocol.only_talks if untried and self.chain[0].provider.tool_calls == "auto" else None
 

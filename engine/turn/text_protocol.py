@@ -37,7 +37,7 @@ _BARE_CODE = re.compile(
 _CALL_BEGUN = re.compile(r"<(tool_|function|invoke)|\[TOOL_CALLS\]|\A\s*[{\[]")
 _LONGEST_AFTERWORD = 200  # characters of prose after a reply's last code block
 _LONGEST_PREAMBLE = 1_000  # and before a first call
-_LOOP = 150  # a reply that has written its last so many characters three times will not stop
+_LOOP = 150  # a reply that has written its last so many characters four times will not stop
 
 
 class Written(NamedTuple):
@@ -109,34 +109,34 @@ def implied_calls(text: str, expected: Expected) -> list[Written]:
     return [_submission(summary=said[:200], artifact=text)] if text else []
 
 
-def is_complete(expected: Expected | None, text: str) -> bool:
-    """Whether the rest of a reply in the text protocol is not worth the wait."""
+def is_complete(expected: Expected | None, shown: str, text: str) -> bool:
+    """Whether the rest of a reply is not worth the wait. `shown` is the prompt, with single spaces."""
     if "<think>" in text and "</think>" not in text:
         return False
     text = _THINKING.sub("", text).lstrip()
-    if text.count(text[-_LOOP:]) >= 3 and len(set(text[-_LOOP:])) > 15 and not _in_code(text):
+    if text.count(text[-_LOOP:]) >= 4 and len(set(text[-_LOOP:])) > 15:
         return True
     if expected == "verdict":
         return bool(re.match(r"\W*APPROVED?\W*[.\n]", text))
     blocks = list(_FENCE.finditer(text))
-    if expected not in _CODE or not blocks or _CALL_BEGUN.search(text) or _in_code(text):
+    if expected not in _CODE or not blocks or _CALL_BEGUN.search(text):
         return False
-    if expected == "edit":
-        return any(_BARE_CODE.search(block["body"]) for block in blocks)
-    again = [block["body"] for block in blocks].count(blocks[-1]["body"]) >= 3
-    afterword = text[blocks[-1].end() :]
-    return again or (
-        len(afterword) > _LONGEST_AFTERWORD and not _PATH.search(afterword[-_LONGEST_AFTERWORD:])
-    )
+    after = text[blocks[-1].end() :]
+    code = [block["body"] for block in blocks if _BARE_CODE.search(block["body"])]
+    new = [body for body in code if " ".join(body.split()) not in shown]
+    # A copy of the old code may be a quotation before the new, unless the reply opens with it.
+    answered = new or (code and not blocks[0].start())
+    if (answered and expected == "edit") or len(code) > len(set(code)):
+        return True
+    if begun := re.search(r"(```|~~~).*\n(?s:(.{80,}))", after):
+        return any(body.startswith(begun[2]) for body in new)  # the same block over again
+    in_code = "```" in after or "~~~" in after
+    return not in_code and len(after) > _LONGEST_AFTERWORD and not _PATH.search(after[-_LONGEST_AFTERWORD:])
 
 
 def only_talks(text: str) -> bool:
     """Whether a model that was offered tools is well into a reply that calls none."""
     return len(text) > _LONGEST_PREAMBLE and "<think>" not in text and not _CALL_BEGUN.search(text)
-
-
-def _in_code(text: str) -> bool:
-    return bool(re.search("```|~~~", _FENCE.sub("", text)))
 
 
 def has_code(text: str) -> bool:
