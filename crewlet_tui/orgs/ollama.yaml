@@ -11,7 +11,7 @@ providers:
     default:
       type: openai-compatible
       base_url: http://localhost:11434/v1
-      model: qwen3:8b # any model that can call tools
+      model: qwen3:8b # or a smaller one: it need not call tools
       context_window: 16384 # no more than the server's, which cuts a longer prompt silently
       price: {input: 0, output: 0}
       timeout_seconds: 600 # the first call waits for the model to load
@@ -39,6 +39,6 @@ roles:
     goal: Check the change against the brief.
     tools: [read_file, list_dir, grep, run_shell]
 
-# The command that proves a change. The engine runs it itself.
+# The command that proves a change. The engine runs it itself, and tries afresh until it passes.
 # workspace:
 #   verify: pytest -q

@@ -66,7 +66,8 @@ async def sections(run: ActiveRun, window: int, text_protocol: bool) -> list[Sec
 
 async def suspects(run: ActiveRun, window: int) -> list[Suspect]:
     """The functions that may be behind a failing test. None if no test fails."""
-    return (await gathered(run, window)).suspects if await _baseline_failure(run) else []
+    check = await baseline(run)
+    return (await gathered(run, window)).suspects if check and check.status == "failed" else []
 
 
 async def retry_request(run: ActiveRun, window: int, retry: int) -> str:

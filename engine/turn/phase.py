@@ -57,6 +57,7 @@ class ActivePhase:
     record: Phase
     conversation: Conversation
     surface: Surface
+    on_trial: bool = False  # its model has yet to show that it calls tools
 
     @property
     def chain(self) -> Sequence[Model]:
@@ -86,8 +87,8 @@ class ActivePhase:
         if self.record.text_protocol:
             shown = "".join(entry.text for entry in self.conversation.entries if isinstance(entry, User))
             return partial(text_protocol.is_complete, self.plan.expected, " ".join(shown.split()))
-        untried = self.plan.expected == "edits" and not self.conversation.has_native_calls()
-        return text_protocol.only_talks if untried and self.chain[0].provider.tool_calls == "auto" else None
+        untried = self.on_trial and self.plan.expected == "edits" and not self.conversation.has_native_calls()
+        return text_protocol.only_talks if untried else None
 
     async def say(self, messages: Sequence[Message], *records: Record) -> None:
         await self.turn.services.store.save(*messages, *records)

@@ -34,6 +34,7 @@ class Advisers(Protocol):
 
 async def converse(phase: ActivePhase, advisers: Advisers) -> str:
     """Run rounds until the phase ends, and return its ending."""
+    phase.on_trial = phase.chain[0].free and await phase.turn.services.quirks.may_need_text(phase.chain[0])
     while True:
         await _answer_calls(phase)
         if ending := await _decide(phase, advisers):

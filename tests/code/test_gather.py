@@ -115,3 +115,12 @@ def test_generated():
         and generated("a.py", b"# @generated")
     )
     assert not generated("lock.py", b"MARK = '@generated'\n")
+
+
+async def test_new_code_gets_an_example_and_the_head_of_the_changelog(root, workspace):
+    log = "".join(f"## 1.{n}\n- A change.\n" for n in range(900, 0, -1))
+    write(root, {"rules.py": module("rule", 600), "CHANGELOG.md": log})
+    found = await gathered(workspace, "Add `IsEven` to rules.py, with a changelog entry.")
+    shown = {one.path: "".join(text for _, text in one.parts) for one in found.excerpts}
+    assert "def rule_300(" in shown["rules.py"]
+    assert log.startswith(shown["CHANGELOG.md"]) and 100 < len(shown["CHANGELOG.md"]) <= 800

@@ -119,3 +119,9 @@ def test_left_out_and_home():
     files = {"test_a.py": "def test_grow():\n    pass\n", "a.py": PYTHON}
     assert home("    def grow(self, by):\n        return 1\n\ndef test_grow():\n    pass\n", files) == "a.py"
     assert home("def other():\n    pass\n", files) == ""
+
+
+@pytest.mark.parametrize("docstring", ["", '    """Add up.\n\n    """\n', '    """Sums."""\n'])
+def test_a_docstring_that_is_dropped_or_abridged_is_kept(docstring):
+    before = 'def f(x):\n    """Add up.\n\n    >>> f(1)\n    2\n    """\n    return x - 1\n'
+    assert merge("a.py", before, f"def f(x):\n{docstring}    return x + 1\n").text == before.replace("-", "+")

@@ -77,6 +77,7 @@ class Vendor:
         self.cache_read_tokens = 0
         self.in_flight = 0
         self.peak = 0
+        self.parameters = 0  # if set, it lists its model's size as llama.cpp does
         self._terms = {}
         self._thought = {}
         self._cache = Cache()
@@ -157,6 +158,8 @@ class Vendor:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _handle(self, request):
+        if request.path == "/v1/models" and self.parameters:
+            return web.json_response({"data": [{"id": "local", "meta": {"n_params": self.parameters}}]})
         wire = _PATHS.get(request.path)
         if wire is None or request.method != "POST":
             return _refuse(vendor_chat, HttpError(404))

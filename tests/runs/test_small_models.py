@@ -1,0 +1,75 @@
+"""A small local model, from the first prompt to a verified result."""
+
+import threading
+
+import pytest
+
+from tests.runs.rig import staff
+from tests.support.vendor import call, say
+from tests.support.world import BROKEN, FIXED, VERIFY
+
+OTHER = "\n\ndef double(a):\n    return 2 * a\n"
+APPROVE = say("APPROVE")
+
+
+def block(code, **options):
+    return say(f"```py\n{code}```", **options)
+
+
+def local(world, model="local", parameters=3_000_000_000):
+    world.vendor.parameters = parameters
+    staff(world, providers={"llm": {"default": world.vendor.provider("chat", model, price=None)}})
+
+
+async def mended(world):
+    """The run, and calc.py as it leaves it."""
+    run = await world.run("`add` subtracts.", pipeline=None, verify=VERIFY)
+    async with world.crew() as crew:
+        return run, (await crew.workspace.read(run.head, "calc.py")).decode()
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters", "tools"),
+    [("local", 3e9, False), ("tiny:1.5b", 0, False), ("local", 8e9, True), ("local", 0, True)],
+)
+async def test_a_models_size_can_settle_the_protocol_before_any_call(world, model, parameters, tools):
+    local(world, model, parameters)
+    world.vendor.play(say("It subtracts."))
+    await world.run("What does add do?", pipeline="answer")
+    assert [bool(seen.tools) for seen in world.vendor.requests] == [tools]
+
+
+async def test_misses_are_thrown_away_and_the_retry_points_at_the_function(world):
+    local(world)
+    (world.workspace / "calc.py").write_text(BROKEN + OTHER)
+    world.vendor.play(block(BROKEN), block(BROKEN.replace("-", "*")), block(FIXED), APPROVE)
+    run, code = await mended(world)
+    assert (run.verification, run.verdict, code) == ("verified", "approve", FIXED + OTHER)
+    first, second, third, review = world.vendor.requests
+    assert [seen.round for seen in (first, second, third)] == [1, 1, 1]
+    assert "Rewrite `add`" in second.task and "Rewrite" not in first.task
+    assert review.system == first.system  # so that the server reads the files once
+
+
+async def test_a_reply_that_goes_on_talking_is_not_waited_for(world):
+    local(world)
+    never = threading.Event()
+    talk = "That is all there is to it, and here is why it works as it should. " * 4
+    world.vendor.play(say(f"```py\n{FIXED}```\n{talk}", gate=never), say("APPROVE.", gate=never))
+    run, code = await mended(world)
+    assert (run.status, run.verdict, code) == ("done", "approve", FIXED)
+
+
+@pytest.mark.parametrize("answer", [say("The sum is right."), block(FIXED)], ids=["prose", "the same code"])
+async def test_a_builder_may_stand_by_its_work(world, answer):
+    local(world)
+    world.vendor.play(block(FIXED), say("REVISE: it should subtract."), answer, APPROVE)
+    run, code = await mended(world)
+    assert (run.status, run.verdict, code) == ("done", "approve", FIXED)
+
+
+async def test_a_call_that_the_server_takes_out_of_the_text_still_runs(world):
+    local(world)
+    world.vendor.play(say(call("read_file", path="calc.py")), block(FIXED), APPROVE)
+    run, _ = await mended(world)
+    assert run.verification == "verified" and "[read_file]" in world.vendor.requests[1].text
