@@ -60,8 +60,9 @@ async def side_by_side(steps: Steps, seats: list[str], step: str) -> str:
     missing = absences(turns)
     turns = [turn for turn in turns if not failed(turn)]
     judges = stage.kind in ("review", "test") and record.authors and not steps.run.builds_after(stage)
-    if judges and (rulings := [turn for turn in turns if reviews.verdict(turn)]):
-        others = [reviews.ruled(turn) for turn in turns if not reviews.verdict(turn)]
+    unfinished = [turn for turn in turns if stage.kind == "review" and turn.outcome == "incomplete"]
+    if judges and (rulings := [turn for turn in turns if reviews.verdict(turn)] or unfinished):
+        others = [reviews.ruled(turn) for turn in turns if turn not in rulings]
         return "\n\n".join([*missing, *others, await reviews.settle(steps, rulings, step, stage.kind)])
     return "\n\n".join([_joined(turns), *missing])
 

@@ -2,7 +2,7 @@
 
 from engine.runs.active import StageFailed, decisions, restore
 from engine.runs.stage import Steps, absences, answer, failed, headed, instructions, require, said
-from engine.turn.prompt import Section
+from engine.turn.prompt import Section, fill
 from store.records import Turn
 
 
@@ -37,7 +37,7 @@ async def settle(steps: Steps, rulings: list[Turn], step: str, kind: str) -> str
         objectors = [turn for turn in rulings if verdict(turn) != "approve"]
         objection = "\n\n".join(map(ruled, objectors))
         record.verdict, record.objection = ("revise", objection) if objectors else approved
-        if not objectors or not record.authors or number == passes:
+        if all(map(_stopped, objectors)) or not record.authors or number == passes:
             break
         key, before = f"{step}/{number}", decisions(record)
         task = instructions("revise", notes=objection)
@@ -74,6 +74,11 @@ async def settle(steps: Steps, rulings: list[Turn], step: str, kind: str) -> str
 
 def verdict(turn: Turn) -> str:
     return str(turn.submission.get("verdict") or "")
+
+
+def _stopped(turn: Turn) -> bool:
+    """A guard ended it before it had its say, so the authors have nothing to answer."""
+    return turn.outcome == "incomplete" and turn.summary != fill("rescue_declined")
 
 
 def ruled(turn: Turn) -> str:

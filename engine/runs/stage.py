@@ -22,6 +22,7 @@ from store.records import Check, Setting, Stage, Turn
 
 REPAIRS = 2
 MOST_TAGS = 8
+CALLED_IN = "Called in the crew: "
 _ENGINE_ERRORS = ("error", "unhandled_exception")  # kinds of failure that no provider or model words
 
 
@@ -346,7 +347,7 @@ def said(turn: Turn) -> str:
     """The artifact, and whatever its author said against it or left open."""
     work = turn.submission
     parts = {
-        "Called in the crew: " if turn.outcome == "needs_crew" else "": turn.artifact,
+        CALLED_IN if turn.outcome == "needs_crew" else "": turn.artifact,
         "Blocked: ": work.get("evidence") if turn.outcome == "blocked" else "",
         "Incomplete: ": turn.summary if turn.outcome == "incomplete" else "",
         "To be researched: ": work.get("research_question"),

@@ -35,7 +35,7 @@ class Attempt:
     review: Json
 
     @classmethod
-    def of(cls, conversation: Conversation, closing: str) -> "Attempt":
+    def of(cls, conversation: Conversation, closing: str, *, builds: bool = False) -> "Attempt":
         phase = conversation.phase
         calls = [call for call in conversation.all_calls if call.name != closing]
         if phase.ending == "answered" and (answer := conversation.last_words()):
@@ -48,7 +48,11 @@ class Attempt:
             return cls(phase, "incomplete", fill(f"rescue_{ending}"), said or conversation.prose(), calls, {})
         work = phase.submission
         summary = work.get("summary") or work.get("notes") or ""
-        said = "" if phase.text_protocol else conversation.last_words()  # there, it is mostly code
+        # Beside its edits and commands a builder only narrates. In the text protocol it is mostly code.
+        narrates = (
+            builds and summary and any(c.name != closing for made in conversation.calls[-1:] for c in made)
+        )
+        said = "" if narrates or phase.text_protocol else conversation.last_words()
         artifact = work.get("artifact") or (said if summary in said else f"{said}\n\n{summary}".strip())
         return cls(phase, work.get("outcome", "delivered"), summary, artifact, calls, {})
 
@@ -85,7 +89,8 @@ class Iterations:
             ceiling=settings.execute_max_tool_rounds_ceiling if settings.extension_enabled else 0,
             images=assignment.images,
         )
-        return Attempt.of(await self.phases.run(plan), assignment.submission.tool)
+        builds = assignment.stage_kind in ("build", "integrate")
+        return Attempt.of(await self.phases.run(plan), assignment.submission.tool, builds=builds)
 
     async def review(self, attempt: Attempt, earlier: list[Attempt]) -> Json:
         """A reviewer that never submits has not approved."""

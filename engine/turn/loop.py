@@ -106,6 +106,8 @@ async def _leaves_something(iterations: Iterations, attempt: Attempt) -> bool:
     assignment = iterations.phases.turn.assignment
     if assignment.owes_change:
         return bool(await assignment.diff())
+    if assignment.stage_kind == "review":  # it has not approved, which is no reason to fail the work
+        return True
     if attempt.phase.ending == "declined":
         return bool(attempt.artifact)
     return assignment.is_followed

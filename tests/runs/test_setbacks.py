@@ -65,6 +65,7 @@ async def test_a_testers_bug_that_is_not_mended_is_the_first_line_of_the_outcome
     run = await world.run(verify=VERIFY)
     assert run.verdict == "revise"
     assert run.outcome.splitlines()[0] == "Not approved. @tom objects: add(None, 1) crashes in calc.py."
+    assert run.outcome.count("add(None, 1) crashes") == 1 and "Floats are out of scope." in run.outcome
 
 
 async def test_a_revision_that_breaks_verify_for_good_leaves_the_work_from_before_it(world):
@@ -120,6 +121,16 @@ async def test_a_review_that_nobody_gave_fails_the_run_until_a_resume(world):
     assert (await world.run()).status == "failed"
     play(world)
     assert (await world.resume()).verdict == "approve"
+
+
+@pytest.mark.parametrize("mode", ["review-loop", "single"])
+async def test_a_lone_reviewer_at_its_round_cap_has_not_approved_and_the_work_stands(world, mode):
+    review = {"kind": "review", "mode": mode, "roles": ["rae"]}
+    staff(world, BUILD, review, turn_engine={"max_tool_rounds": 1, "extension_enabled": False})
+    play(world, verdict=say(call("list_dir")))
+    run = await world.run()
+    assert (run.status, run.verdict, taken(world)) == ("done", "revise", ["build ben", "verdict rae"])
+    assert run.outcome.startswith("Not approved. @rae gave no verdict") and "calc.py (modified" in run.outcome
 
 
 async def test_the_build_goes_on_with_what_an_architect_had_at_its_round_cap(world):

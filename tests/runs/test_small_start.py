@@ -23,7 +23,7 @@ from tests.runs.rig import (
     writes,
 )
 from tests.support.vendor import say
-from tests.support.world import FIXED, VERIFY, submit
+from tests.support.world import FIXED, VERIFY, fix, submit
 
 CREW_WANTED = say(submit("It has two large parts.", "needs_crew"))
 DEBATE = {"kind": "debate", "mode": "debate", "rounds": 3, "roles": ["lea", "ben"]}
@@ -41,7 +41,11 @@ async def preview(world, brief="Fix add.", **options):
 
 async def test_a_change_is_one_builder_the_engines_verify_and_one_reviewer_with_a_shell(world):
     staff(world)
-    play(world, verdict=[shell("cat calc.py; touch scratch.txt"), verdict("approve", "Tried negatives.")])
+    play(
+        world,
+        build=say("Mending the sign.", fix(), submit()),
+        verdict=[shell("cat calc.py; touch scratch.txt"), verdict("approve", "Tried negatives.")],
+    )
     run = await world.run(pipeline=None, verify=VERIFY)
     assert (run.pipeline, run.status, run.verification, run.verdict) == (
         "change",
@@ -58,6 +62,7 @@ async def test_a_change_is_one_builder_the_engines_verify_and_one_reviewer_with_
         f"`{VERIFY}`: exit status 0",
     ):
         assert fact in run.outcome
+    assert "Mending" not in run.outcome
 
 
 async def test_a_question_is_one_conversation_whose_prose_is_the_answer(world):
@@ -113,6 +118,7 @@ async def test_the_builder_can_call_in_the_crew_which_reads_its_reason_and_keeps
     assert taken(world)[:4] == ["build cy", "plan lea", "architect lea", "build cy"]
     assert "It has two large parts." in heard(world, "plan").task
     assert "@cy called in the crew, and run 1 is now code-change: It has two large parts." in notices
+    assert run.outcome.startswith("Called in the crew: It has two large parts.\n\nThe report of")
     assert await result(world, run) == {"calc.py": FIXED, "start.md": "x"}
 
 
@@ -122,6 +128,10 @@ async def test_only_the_first_build_can_call_in_the_crew(world):
     run = await world.run(pipeline=None, verify=VERIFY)
     assert "Only the first builder" in heard(world, "repair").results[0]
     assert (run.pipeline, run.status) == ("change", "done")
+    assert run.outcome.partition("Commands that the engine ran:\n\n")[2].splitlines() == [
+        f"- verify before any change `{VERIFY}`: exit status 1",
+        f"- verify `{VERIFY}`: exit status 0",
+    ]
 
 
 async def test_a_fork_that_grows_keeps_the_operators_revision(world):

@@ -35,7 +35,7 @@ async def test_a_failure_is_repaired_by_its_author_before_reviewers_are_paid(wor
     assert taken(world)[2:] == ["repair ben", "verdict rae"]
     assert "printed:\ncalc.py is off" in heard(world, "repair").latest_task
     assert await checks(world) == ["baseline failed", "verify failed", "verify passed"]
-    assert run.verification == "verified" and run.outcome.count("exit status") == 3
+    assert run.verification == "verified" and run.outcome.count("exit status") == 2
 
 
 async def test_two_repairs_are_the_limit_and_a_resume_allows_two_more(world):
