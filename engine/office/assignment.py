@@ -10,6 +10,7 @@ from datetime import datetime
 
 from pydantic import Field
 
+from engine.core import full_disk
 from engine.core.errors import Parked, Refused
 from engine.core.text import gist
 from engine.models import retries
@@ -17,18 +18,20 @@ from engine.office.memory import Memories
 from engine.office.text import who
 from engine.office.threads import Threads
 from engine.office.tracker import Tracker
+from engine.tools.tool import ToolError
 from engine.turn.assignment import Assignment, workspace_guide
 from engine.turn.prompt import Section, fill
 from engine.turn.submissions import Work
 from engine.workspace.clone import Clone
 from engine.workspace.workspace import OFFICE_CLONES, Workspace
 from store.office import Item, Mail
-from store.records import Turn
+from store.records import ToolCall, Turn
 from store.table import Record
 
 # Failures that the operator can put right: at the vendor, which no event tells of, or in the org file.
+# An `error` is an outside agent that broke down, or a workspace that was refused.
 _FIXED_OUTSIDE = ("auth", "not_found")
-_FIXED_IN_THE_ORG = ("bad_request", "context_exceeded", "prompt_cut", "max_tokens", "timeout")
+_FIXED_IN_THE_ORG = ("bad_request", "context_exceeded", "prompt_cut", "max_tokens", "timeout", "error")
 LEAST_CALLS_FOR_A_SKILL = 5
 _STRENGTH = ("none", "engine", "tool")
 
@@ -115,13 +118,30 @@ class OfficeTurn(Assignment):
 
     async def conclude(self) -> Sequence[Record]:
         turn = self.turn
-        if turn.error_kind in (*_FIXED_OUTSIDE, *_FIXED_IN_THE_ORG):
+        if turn.status == "failed" and (problem := await self._in_the_way()):
             until = time.time() + retries.PAUSE_SECONDS if turn.error_kind in _FIXED_OUTSIDE else 0
-            raise Parked("error", turn.error, until=until)
+            raise Parked("error", problem, until=until)
         for mail in self.mails:
             mail.status = "done"
         await self._charge_to_sole_write()
         return [*self.mails, *await self._answer(), *await self._skill()]
+
+    async def _in_the_way(self) -> str:
+        """Why the turn failed, if the operator can mend it."""
+        turn, services = self.turn, self._post.services
+        if turn.error_kind in (*_FIXED_OUTSIDE, *_FIXED_IN_THE_ORG) or full_disk.says_full(turn.error):
+            return turn.error
+        seat = services.org().seats.get(turn.seat)
+        if seat is None or turn.surface not in services.mcp.names(seat):
+            return ""
+        try:
+            replying = {tool.name for tool in await services.mcp.tools(seat, turn.surface) if tool.surface}
+        except ToolError as error:
+            return str(error)
+        tried = [c for c in await self._store.find(ToolCall, "turn_id = ?", turn.id) if c.name in replying]
+        if tried and all(call.status == "error" for call in tried):
+            return f"The reply could not be sent on {turn.surface}: {gist(tried[-1].result, 400)}"
+        return ""
 
     async def _commit(self) -> str:
         self._snapshot = self._snapshot or await self.workspace.snapshot()

@@ -289,6 +289,27 @@ async def test_an_outside_event_is_answered_on_the_server_of_its_source(world):
     assert "not the word of the operator" in task_of(openings(world, "ben")[0])
 
 
+async def test_an_outside_event_outlasts_a_server_that_cannot_start(world):
+    world.org(roles=ROLES, mcp_servers=[{"name": "chat", "command": "no-such-program"}])
+    world.vendor.script = seats(
+        ben={"chat": lambda seen: say(submit("It is down.", "blocked", evidence="Tried."))}
+    )
+    async with world.crew() as crew:
+        await crew.send("ben", "Anyone?", source="chat")
+        assert await crew.office.idle()
+        [turn] = await turns(crew)
+    assert turn.status == "parked" and "no-such-program" in turn.error
+
+
+async def test_mail_outlasts_an_outside_agent_that_breaks_down(world):
+    world.org(
+        roles=ROLES, providers={"llm": {"default": {"type": "cli-agent", "cli": {"command": ["false"]}}}}
+    )
+    async with world.crew() as crew:
+        mail = await crew.send("ben", "Hello.")
+        assert await crew.office.idle() and not await crew.office.replies(mail)
+
+
 async def test_a_chat_needs_no_snapshot_and_cannot_write(world):
     (world.workspace / "AGENTS.md").write_text("Use tabs.")
     world.vendor.script = seats(ben=steps(call("read_file", path="calc.py"), answer("Hi.")))

@@ -82,5 +82,5 @@ async def _consent(phase: ActivePhase, model: Model, argv: list[str]) -> None:
     )
     if approval.status != "approved":
         raise Failure(
-            "error", f"You declined to start the outside agent {model.key}. {approval.answer}".strip()
+            "declined", f"You declined to start the outside agent {model.key}. {approval.answer}".strip()
         )
