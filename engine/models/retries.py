@@ -8,7 +8,7 @@ from engine.core.errors import Failure, Parked
 from engine.models.access import is_vendors
 from engine.models.catalogue import Model
 from engine.models.messages import Assistant, Request
-from engine.models.wire import Fault
+from engine.models.wire import Fault, WebPage
 
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 30.0
@@ -92,6 +92,8 @@ class Retries:
     def failed(self, lane: Lane, fault: Fault, reason: str, started_at: float) -> None:
         """`reason` is the fault's text, fit to keep. Raises Failure if no other model would do better."""
         attempt = lane.last_attempt = f"{lane.name}: {reason}"
+        if isinstance(fault, WebPage) and lane.model.base_url in self._health.answered:
+            fault.kind = "server"
         # A stand-in that cannot take the request is no reason to stop waiting for the model that can.
         awaited = any(
             other.model is not lane.model and other.fault and other.fault.kind in _PASSING

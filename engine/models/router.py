@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from engine.core.errors import Failure
 from engine.models.access import remedy
 from engine.models.catalogue import Model
-from engine.models.families import takes_effort
+from engine.models.families import billions, takes_effort
 from engine.models.messages import Effort
 from engine.org.chart import Org, Seat
 from engine.org.schema import TIERS, Tier
@@ -117,6 +117,10 @@ def route(
         return Route((usable[0],), "only an outside coding agent is set up", usable[0].tier)
     target, reasons = _target(org, seat, phase, task_class, complexity, left, evidence)
     capable, relaxed = _capable(callable, vision, tokens)
+    if evidence.cheap_first:
+        plain = replace(evidence, cheap_first=False)
+        usual = _chain(capable, _target(org, seat, phase, task_class, complexity, left, plain)[0])
+        capable = [model for model in capable if model in usual or not _is_slight(model)]
     chain = _chain(capable, target)
     if chain[0].tier != target:
         reasons.append(f"no {target} model, so {chain[0].tier}")
@@ -135,6 +139,11 @@ def _route(chain: tuple[Model, ...], reasons: list[str], frugal: bool, has_bette
     if frugal and adjustable and TIERS.index(head.tier) > TIERS.index("small"):
         return Route(chain, "; ".join([*reasons, "low effort first"]), head.tier, "frugal", cheap=True)
     return Route(chain, "; ".join(reasons), head.tier, cheap=frugal and has_better)
+
+
+def _is_slight(model: Model) -> bool:
+    """A local model, or open weights of a few billion parameters: far weaker than a vendor's small one."""
+    return model.tier in ("nano", "small") and (model.free or billions(model.id) > 0)
 
 
 def _is_hard(seat: Seat, complexity: float) -> bool:
@@ -160,7 +169,9 @@ def _target(
     if evidence.setbacks:
         raised.append(f"{evidence.setbacks} setback{'' if evidence.setbacks == 1 else 's'}")
     if evidence.cheap_first and not stated and posture == "balanced":
-        tier, reasons = "small", [f"{task_class} starts at small"]
+        # Nothing checks a review, so it starts only one tier below its usual one.
+        tier = "standard" if (task_class, tier) == ("review", "strong") else "small"
+        reasons = [f"{task_class} starts at {tier}"]
         steps = max(evidence.setbacks + hard, evidence.unproven)
         target: Tier = "small" if not steps else "standard" if steps == 1 else higher
     else:

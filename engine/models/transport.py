@@ -14,7 +14,7 @@ from engine.core.imports import load
 from engine.models.catalogue import Model
 from engine.models.messages import Json, Reply
 from engine.models.progress import Progress
-from engine.models.wire import Fault, StreamError, broken, rejection
+from engine.models.wire import Fault, StreamError, WebPage, broken, rejection
 
 MAX_STREAM_BYTES = 64 * 2**20
 CONNECT_SECONDS = 5
@@ -117,7 +117,9 @@ class Transport:
             )
         except sdk.APIStatusError as error:
             fault = rejection(error.status_code, error.body, _retry_after(error.response.headers))
-            if fault.kind == "not_found":
+            if fault.kind in ("not_found", "auth") and _is_page(error.response):
+                fault = WebPage(fault.kind, f"{model.base_url} answered with a web page: {fault}")
+            elif fault.kind == "not_found":
                 fault = Fault(fault.kind, f"{fault} (at {model.base_url})")
             elif error.status_code in _GAVE_UP and time.monotonic() - sent_at > SLOW_REFUSAL_SECONDS:
                 fault.billed = fault.stopped = True
@@ -131,10 +133,14 @@ class Transport:
                 raise Fault("network", f"{model.base_url} hung up without a reply", billed=True) from error
             reason = str(cause) or type(cause).__name__
             raise Fault("network", f"cannot reach {model.base_url}: {reason}") from error
-        if response.headers.get("content-type", "").startswith("text/html"):
+        if _is_page(response):
             await response.aclose()
-            raise Fault("not_found", f"{model.base_url} answered with a web page, not as a model")
+            raise WebPage("not_found", f"{model.base_url} answered with a web page, not as a model")
         return response
+
+
+def _is_page(response: Any) -> bool:
+    return bool(response.headers.get("content-type", "").startswith("text/html"))
 
 
 def _sdk(model: Model) -> str:

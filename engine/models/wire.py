@@ -15,6 +15,7 @@ _TOO_LONG = re.compile(
 _NO_CREDIT = re.compile(
     r"insufficient_quota|spend_limit|credit balance|billing_(hard_limit|not_active)|API usage limit", re.I
 )
+_BUSY = re.compile(r"overloaded|rate.?limit.?(exceeded|reached|error)|too many requests", re.I)
 _POLICY = re.compile(
     r"invalid_prompt|(bio|cyber)_policy|policy.violation|content.(filter|management policy)"
     r"|usage polic|input was flagged",
@@ -41,6 +42,8 @@ _KINDS = {
     409: "server",
     413: "context_exceeded",
     429: "rate_limit",
+    498: "server",  # Groq is out of capacity
+    499: "server",  # a proxy's word for a request that was dropped behind it
 }
 # The status that each error's code or type has when it comes before the response, and not inside it.
 _STATUSES = {
@@ -84,6 +87,10 @@ class StreamError(Fault):
     """The server's own error, inside a response that began well. It is free if the model had not started."""
 
 
+class WebPage(Fault):
+    """A wrong address, unless a model has answered there: then it is a sign of an outage."""
+
+
 def rejection(status: int, body: Any, retry_after: float) -> Fault:
     """An HTTP error status, which costs nothing."""
     return Fault(_kind(status, str(body)), f"HTTP {status}: {_explanation(body)}", retry_after=retry_after)
@@ -120,6 +127,8 @@ def _kind(status: int, body: str) -> str:
     kind = _KINDS.get(status, "server" if status >= 500 else "bad_request")
     if _NO_CREDIT.search(body):
         return "auth"
+    if status in (400, 403) and _BUSY.search(body):
+        return "rate_limit"
     if kind in ("bad_request", "server") and _TOO_LONG.search(body):
         return "context_exceeded"
     if kind in ("bad_request", "server", "auth") and _POLICY.search(body):

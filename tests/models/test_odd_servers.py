@@ -237,6 +237,26 @@ async def test_a_stalled_stream_times_out_and_is_counted(rig, server, type):
     assert (failure.value.kind, await rig.statuses()) == ("provider", ["estimated"] * 2)
 
 
+@pytest.mark.parametrize("status", [200, 403, 404])
+async def test_a_web_page_where_a_model_has_answered_is_an_outage(rig, server, status):
+    await rig.use(server.entry(retry_seconds=0))
+    server.stream(delta("stop", content="Hi."))
+    await rig.ask()
+    server.status, server.headers, server.body = status, {"content-type": "text/html"}, b"<html>Back soon"
+    with pytest.raises(Parked, match="answered with a web page"):
+        await rig.ask()
+
+
+@pytest.mark.parametrize(
+    "status, words", [(498, "No capacity"), (400, "The model is overloaded"), (403, "rateLimitExceeded")]
+)
+async def test_a_busy_server_with_an_unusual_status_is_an_outage(rig, server, status, words):
+    await rig.use(server.entry(retry_seconds=0))
+    server.status, server.body = status, json.dumps({"error": {"message": words}}).encode()
+    with pytest.raises(Parked, match=words):
+        await rig.ask()
+
+
 async def test_a_web_page_is_named_as_a_wrong_address(rig, server):
     await rig.use(server.entry())
     server.headers, server.body = {"content-type": "text/html"}, b"<html>"

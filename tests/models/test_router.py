@@ -85,6 +85,7 @@ async def test_the_target_tier(routed, given, tier):
         (Evidence(True, setbacks=2), {}, "strong", False),
         (Evidence(True), {"complexity": 0.7}, "standard", False),
         (Evidence(True, unproven=True), {"task_class": "review"}, "standard", False),
+        (Evidence(True), {"task_class": "review", "role": {"seniority": "lead"}}, "standard", False),
         (Evidence(True), {"role": {"routing": {"default": "standard"}}}, "standard", False),
         (Evidence(True), {"role": {"routing": {"min": "standard"}}}, "standard", False),
         (Evidence(True), {"posture": "quality"}, "strong", False),
@@ -156,3 +157,15 @@ async def test_a_cli_agent_serves_only_when_pinned_or_alone(routed):
     llm = {"cli": CLI, "nano": entry("nano")}
     assert keys(await routed(llm)) == keys(await routed(llm, {"llm": "cli"}, "review")) == ["nano"]
     assert keys(await routed(llm, {"llm": "cli"}, "sandbox")) == keys(await routed({"cli": CLI})) == ["cli"]
+
+
+@pytest.mark.parametrize("slight", [entry("small", 0), entry("small", 0.1, model="llama-3.1-8b")])
+@pytest.mark.parametrize("task", ["coding", "review"])
+async def test_a_cheap_start_passes_over_a_local_or_tiny_model_unless_it_is_asked_for(routed, slight, task):
+    llm, work = (
+        {"default": entry("standard"), "slight": slight},
+        {"evidence": Evidence(True), "task_class": task},
+    )
+    assert keys(await routed(llm, **work)) == ["default"]
+    assert keys(await routed(llm, {"routing": {"default": "small"}}, **work))[0] == "slight"
+    assert keys(await routed({"slight": slight}, **work)) == ["slight"]
