@@ -16,6 +16,7 @@ _NO_CREDIT = re.compile(
     r"insufficient_quota|spend_limit|credit balance|billing_(hard_limit|not_active)|API usage limit", re.I
 )
 _BUSY = re.compile(r"overloaded|rate.?limit.?(exceeded|reached|error)|too many requests", re.I)
+_LONGEST_BUSY = 400  # a longer error may be quoting the request
 _POLICY = re.compile(
     r"invalid_prompt|(bio|cyber)_policy|policy.violation|content.(filter|management policy)"
     r"|usage polic|input was flagged",
@@ -127,7 +128,7 @@ def _kind(status: int, body: str) -> str:
     kind = _KINDS.get(status, "server" if status >= 500 else "bad_request")
     if _NO_CREDIT.search(body):
         return "auth"
-    if status in (400, 403) and _BUSY.search(body):
+    if status in (400, 403) and len(body) < _LONGEST_BUSY and _BUSY.search(body):
         return "rate_limit"
     if kind in ("bad_request", "server") and _TOO_LONG.search(body):
         return "context_exceeded"
