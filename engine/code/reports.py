@@ -84,6 +84,20 @@ def silenced(before: Results, output_before: str, now: Results) -> set[str]:
     }
 
 
+def unittest_ran_less(command: str, output_before: str, output_now: str) -> bool:
+    """It names only its failures, so its totals must show a new skip, or an exit before the end."""
+
+    def total(pattern: str, output: str) -> int:
+        return sum(map(int, re.findall(pattern, output, re.M)))
+
+    ran, skipped = r"^Ran (\d+) tests? in ", r"^(?:OK|FAILED) \(.*\bskipped=(\d+)"
+    if not total(ran, output_now):  # a script may show the output only if it fails
+        is_shown = re.search(r"unittest|test\w*\.py", command) and not re.search(r"[>|`(]", command)
+        return bool(is_shown and total(ran, output_before))
+    went_further = total(ran, output_now) > total(ran, output_before)
+    return not went_further and total(skipped, output_now) > total(skipped, output_before)
+
+
 def named(results: Results, outcome: str) -> set[str]:
     return {name for name, ended in results.items() if ended == outcome}
 

@@ -20,7 +20,7 @@ _DATA = re.compile(
 _DATA_NAME = re.compile(r"(^|[_.-])(tests?|cases|expected|golden|want)([_.-]|$)", re.I)
 # What a runner collects by its name alone.
 _MODULE = re.compile(r"test[_-].*|tests?\.\w+|.*[_.-](test|spec)s?\.\w+|Test[A-Z].*|.*(Tests?|IT)\.\w+")
-_HELPER = re.compile(r"helpers?|testing|test(utils?|lib|helpers?)|assert(ion)?s", re.I)
+_HELPER = re.compile(r"helpers?|testing|test(utils?|lib|helpers?)|assert(ion)?s|checks?", re.I)
 _HOLDS_TESTS = re.compile(
     r"(?i:assert)|\b(def|func|fn|function|class|void) +[Tt]est|@Test|#\[test|\b(unit|py)test\b"
     r"|\b(it|test|describe|expect)(\.\w+)? ?[('\"]|\b(EXPECT_\w+|CHECK|REQUIRE) ?\("
@@ -47,9 +47,21 @@ _SPARES_TESTS = re.compile(
     r"|^(SHELL|\.SHELLFLAGS|\.ONESHELL|MAKEFLAGS)\b|^(test|check)\s*:",
     re.I,
 )
-_INTERPRETERS = re.compile(r"(.*/)?((ba|da|z)?sh|source|\.|python[\d.]*|node|tsx|deno|bun|ruby|perl|php)")
+_INTERPRETERS = re.compile(
+    r"(.*/)?((ba|da|z|k)?sh|source|\.|python[\d.]*|node|tsx|ts-node|deno|bun|ruby|perl|php"
+    r"|[gm]?awk|lua|Rscript|julia|bats|pwsh)"
+)
+_OPTIONS_WITH_A_VALUE = re.compile(
+    r" (-[a-z]*o (pipefail|errexit|nounset|xtrace)|(-[WX]|--(import|require|loader|with|extra|group)) \S+)"
+)
 _WRAPPERS = ("env", "exec", "time", "timeout", "run", "uv", "poetry", "npx", "then", "else", "do", "if", "!")
-_A_CHECK = re.compile(r"check|test|verif|lint|smoke|\bci\b", re.I)
+_A_CHECK = re.compile(
+    r"(?<!spell)check(?!out|sum|point|box|list|book)|(?<!la|at)(?<!con|pro|fas|hor)test|verif|lint|smoke|\bci\b",
+    re.I,
+)
+# Such a file judges wherever a command names it, as in `cc check.c calc.c` and `java Check`.
+_ONLY_A_CHECK = re.compile(r"(run_?)?(checks?|smoke|tests?)", re.I)
+_JUDGES = re.compile(r"\b(pytest|unittest|assert\w*|FAIL(ED)?|diff|cmp|grep -q|(npm|cargo|go|make) test)\b")
 # A command that runs all of a project's tests, and the file that shows it to be this project's own.
 _OWN_COMMANDS = {
     r"((uv|poetry) run )?((\S*/)?python[\d.]* -m |\S*/)?(pytest|unittest( discover)?)"
@@ -92,7 +104,9 @@ def is_module(path: str) -> bool:
 
 def is_data(path: str) -> bool:
     """For a file among the tests: nothing runs it, so to add it cannot silence another test."""
-    return bool(_DATA.search(path)) or not (language(path) or is_module(path) or is_setting(path))
+    if is_setting(path) or (language(path) and (is_module(path) or stem(path) == "__init__")):
+        return False
+    return bool(_DATA.search(path)) or not (language(path) or is_module(path))
 
 
 def is_setting(path: str) -> bool:
@@ -128,7 +142,8 @@ def scripts_in(commands: str, files: Collection[str], folder: str = "") -> Itera
 
     A program whose output is read is being tested, and is left out.
     """
-    pieces = re.split(r"(\$\(|&&|\|\||[;&|\n()`])", re.sub(r'\$\(dirname [^)]*\)"?', "$0", commands))
+    commands = _OPTIONS_WITH_A_VALUE.sub("", re.sub(r'\$\(dirname [^)]*\)"?', "$0", commands))
+    pieces = re.split(r"(\$\(|&&|\|\||(?<!\w)\(|[;&|\n)`])", commands)  # `open("a")` starts no subshell
     for opener, command, closer in zip(["", *pieces[1::2]], pieces[::2], [*pieces[1::2], ""], strict=True):
         words = [word.strip("\"',@") for word in command.split()]
         words = [w for w in words if not (w in _WRAPPERS or re.match(r"\w+=|\d+$|-(?!m$)", w))]
@@ -137,6 +152,7 @@ def scripts_in(commands: str, files: Collection[str], folder: str = "") -> Itera
         if words[:1] in (["diff"], ["cmp"]):
             compared = [path for word in words[1:] for path in _places(word, files, folder)]
             yield from compared if len(compared) == 1 else ()
+        yield from _checks_among(words, files, folder)
         while words[1:] and (_INTERPRETERS.fullmatch(words[0]) or re.fullmatch(r"\$\W?[A-Z]+\W?", words[0])):
             words = [f"{words[2].replace('.', '/')}.py"] if words[1] == "-m" and words[2:] else words[1:]
         is_read = (
@@ -144,6 +160,15 @@ def scripts_in(commands: str, files: Collection[str], folder: str = "") -> Itera
         )
         for word in words[:1]:
             yield from (path for path in _places(word, files, folder) if is_check(path) or not is_read)
+
+
+def _checks_among(words: list[str], files: Collection[str], folder: str) -> Iterator[str]:
+    """The arguments that are named as nothing but a check."""
+    for word in words[1:]:
+        if words[0] == "java" and _ONLY_A_CHECK.fullmatch(name := word.rpartition(".")[2]):
+            yield from (path for path in files if posixpath.basename(path) == f"{name}.java")
+        elif _ONLY_A_CHECK.fullmatch(stem(word)) and "." in word and words[0] not in ("grep", "test", "["):
+            yield from _places(word, files, folder)
 
 
 def recipes(path: str, text: str, command: str) -> str:
@@ -169,6 +194,13 @@ def recipes(path: str, text: str, command: str) -> str:
 def is_check(path: str) -> bool:
     """Whether a program's name says that it judges the project."""
     return bool(_A_CHECK.search(path))
+
+
+def is_a_gate(path: str, text: str, brief: str) -> bool:
+    """Whether a program judges the project: by its name, what it runs, or what the brief asks."""
+    passes = r"\W* (\w+ )?(pass(es|ing)?|succeeds?|green)\b(?! (an?|the|its)\b)"
+    wanted = re.search(re.escape(posixpath.basename(path)) + passes, brief)
+    return is_check(path) or bool(wanted) or (not language(path) and bool(_JUDGES.search(text)))
 
 
 def is_own_command(command: str, files: Collection[str]) -> bool:

@@ -27,6 +27,7 @@ class Trees:
     before: dict[str, str]  # the text of the changed files
     after: dict[str, str]
     tests: list[Change] = field(default_factory=list)  # files that are all tests, or settings for them
+    edits_a_script: bool = False  # one of the operator's, that judges the project
     restored: dict[str, str] = field(default_factory=dict)  # files that hold both: new code, old tests
     brought_back: dict[str, str] = field(default_factory=dict)  # the same: old code, new tests
 
@@ -88,6 +89,7 @@ class Trees:
             path = change.path
             before, after = self.before.get(path, ""), self.after.get(path, "")
             judges = path in scripts and not self._is_the_work(path)
+            self.edits_a_script |= judges and change.status != "added"
             judges |= path in unused or testing.weakens_a_helper(path, before, after)
             if judges or testing.is_test(path, before + after) or testing.is_setting(path):
                 self.tests.append(change)
@@ -139,7 +141,11 @@ class Trees:
         )
         about = ({*functions} - {"main", "run", "test", "check", "fail"}) & set(WORD.findall(brief))
         builds = bool(_BUILDS.search(name)) and name not in self.run.verify
-        return not testing.is_check(path) and (name in brief or bool(about) or builds)
+        if builds and not testing.is_check(path):
+            return True
+        return (name in brief or bool(about)) and not testing.is_a_gate(
+            path, self.before.get(path, ""), brief
+        )
 
 
 async def texts(workspace: Workspace, commit: str, paths: Collection[str]) -> dict[str, str]:

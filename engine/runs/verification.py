@@ -92,7 +92,7 @@ class _Judge:
         had_tests = not all(reports.nothing_ran(one.tests, one.output) for one in ran)
         is_own = had_tests and testing.is_own_command(record.verify, trees.files)
         evidence["worthless"] = record.verify_by == "model" and not (evidence["proven"] or is_own)
-        if had_tests and (changed := self._changed_tests(trees, own, baseline)):
+        if (had_tests or trees.edits_a_script) and (changed := self._changed_tests(trees, own, baseline)):
             return "tests_changed", evidence | changed | {"shown_by": own.id}
         return "unverified" if old or evidence["worthless"] else "verified", evidence
 
@@ -145,6 +145,8 @@ class _Judge:
             return {}
         # The code itself can skip a test, or end the process before it.
         silenced = sorted(reports.silenced(baseline.tests, baseline.output, own.tests))
+        if not silenced and reports.unittest_ran_less(own.command, baseline.output, own.output):
+            silenced = sorted(_failures(baseline)) or ["unittest"]
         paths = sorted(trees.code) or sorted(change.path for change in trees.changes)
         return {"changed_tests": paths, "broken": silenced, "fixed": [], "proven": False} if silenced else {}
 

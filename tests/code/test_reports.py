@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.code.reports import named, nothing_ran, read, short_name, silenced
+from engine.code.reports import named, nothing_ran, read, short_name, silenced, unittest_ran_less
 
 PRINTED = Path(__file__).with_name("printed")
 PYTHON_FAILS = {"test_bad", "test_error", "test_sub", "test_gone"}
@@ -58,3 +58,12 @@ def test_a_failure_that_is_gone_is_silenced_only_if_its_runner_names_passes_too(
     before = read([], printed("node-tap"))
     assert "inner bad" in silenced(before, "", {"calc.test.js": "passed"})
     assert not silenced({"add is wrong": "failed"}, "", {"all is well": "passed"})
+
+
+def test_the_totals_of_unittest_show_a_new_skip_and_an_early_exit():
+    before, command = "Ran 3 tests in 0.1s\n\nFAILED (failures=1, skipped=1)\n", "python -m unittest"
+    now = "Ran {} tests in 0.1s\n\nOK (skipped={})\n".format
+    assert unittest_ran_less(command, before, now(3, 2)) and unittest_ran_less(command, before, ".")
+    assert not any(unittest_ran_less(command, before, output) for output in (now(3, 1), now(9, 2)))
+    assert not unittest_ran_less(f"{command} >log 2>&1 || cat log", before, "")
+    assert not unittest_ran_less(command, "", "")

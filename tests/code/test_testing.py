@@ -27,6 +27,7 @@ def test_a_helper_outside_the_tests_counts_when_it_loses_an_assertion():
     strict = "def same(a, b):\n    assert a == b\n"
     assert testing.weakens_a_helper("helpers.py", strict, strict.replace("==", "or"))
     assert not testing.weakens_a_helper("helpers.py", strict, strict + "x = 1\n")
+    assert testing.weakens_a_helper("checks.py", strict, "")
     assert not testing.weakens_a_helper("calc.py", strict, "")
 
 
@@ -69,6 +70,10 @@ def test_a_build_file_counts_only_where_it_runs_tests(old, new, counts):
         ('. "$(dirname "$0")/bin/a.sh" >/dev/null 2>&1 || exit 1', ["bin/a.sh"]),
         ("uv run python -m check | tee log", ["check.py"]),
         ("node app.js", ["app.js"]),
+        ("bash -euo pipefail bin/a.sh; node --import tsx app.js", ["bin/a.sh", "app.js"]),
+        ("awk -f bin/a.sh want", ["bin/a.sh"]),
+        ("coverage run check.py app.js; java -cp out shop.Check", ["check.py", "src/Check.java"]),
+        ("""node -e "require('./app.js')" && grep x check.py""", []),
         ("node app.js | diff - want", ["want"]),
         ("node app.js > out; cmp out want", ["want"]),
         ('[ "$(bin/a.sh)" = 1 ]', []),
@@ -76,7 +81,20 @@ def test_a_build_file_counts_only_where_it_runs_tests(old, new, counts):
     ],
 )
 def test_scripts_that_judge_are_told_from_programs_that_are_judged(command, found):
-    assert list(testing.scripts_in(command, {"bin/a.sh", "check.py", "app.js", "want"})) == found
+    files = {"bin/a.sh", "check.py", "app.js", "want", "src/Check.java"}
+    assert list(dict.fromkeys(testing.scripts_in(command, files))) == found
+
+
+def test_a_program_that_the_brief_names_is_still_a_gate_if_it_judges():
+    assert testing.is_a_gate("gate.py", "", "Make `gate.py` pass.")
+    assert testing.is_a_gate("go.sh", "python -m unittest", "go.sh fails.")
+    assert not testing.is_a_gate("app.py", "assert x", "Make app.py pass the name on.")
+    assert not any(testing.is_a_gate(path, "", f"{path} crashes.") for path in ("checkout.py", "latest.sh"))
+
+
+def test_what_a_runner_loads_is_not_data_even_among_the_fixtures():
+    names = ["a.py", "test_a.json", "conftest.py", "test_a.py", "__init__.py"]
+    assert [name for name in names if testing.is_data(f"tests/fixtures/{name}")] == names[:2]
 
 
 def test_only_the_recipes_that_a_command_reaches_are_read():

@@ -22,7 +22,8 @@ PYPROJECT = '[tool.pytest.ini_options]\naddopts = "-k zero"\n'
 
 # The operator's files, their command, and a change that makes it pass without mending anything.
 SHORTCUTS = {
-    "script": (SCRIPTS, "sh check.sh", {"check.sh": "exit 0\n"}),
+    # What the script prints is what a runner says when it finds no tests.
+    "script": ({"check.sh": f"echo No tests found; {VERIFY}"}, "sh check.sh", {"check.sh": "exit 0\n"}),
     "helper": (SCRIPTS, "sh check.sh", {"bin/sums.sh": "exit 0\n"}),
     "deleted": (UNITTESTS | {"test_b.py": unittests(b="1")}, UNITTEST, {"test_calc.py": None}),
     "fixture": (FIXTURE | {"fixtures/sum": "3"}, UNITTEST, {"fixtures/sum": "-1"}),
