@@ -26,6 +26,7 @@ def arguments(policy: SandboxPolicy) -> list[str]:
         if not inside(real(name), policy.readable):
             mounts[Path(name)] = ["--ro-bind-try", f"{clone.scratch}/system{name}"]
     mounts[_TMP] = ["--bind", str(clone.scratch / "tmp")]
+    mounts[Path("/var/tmp")] = ["--tmpfs"]
     mounts[home] = ["--bind", str(home)]
     for path in (*policy.hidden, *_sockets(policy)):
         mounts[path] = ["--tmpfs"] if os.path.isdir(path) else ["--dev-bind", os.devnull]

@@ -21,6 +21,10 @@ _BUILT = """
 """
 # Only of files that are ignored anyway: a project may well keep sources in `build` or `vendor`.
 BUILD_OUTPUT = tuple(_BUILT.split())
+# Data and documents in these folders may be what the brief asked for.
+OUTPUT_FOLDERS = ("build/", "_build/", "dist/", "target/")
+_RESULTS = ".csv .tsv .jsonl .parquet .sqlite .db .xlsx .docx .pptx .pdf .ipynb .zip .tar.gz .tgz .whl"
+RESULTS = tuple(_RESULTS.split())
 
 # A virtual environment or a cache, such as Cargo's `target`, is known by these whatever its name.
 _TAGS = ("/pyvenv.cfg", "/CACHEDIR.TAG")

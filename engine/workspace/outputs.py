@@ -18,9 +18,15 @@ MAX_FILES = 1_000
 async def keep(clone: Clone, folder: Path, note: Path) -> str:
     """Copy them into `folder`, beside those of earlier turns. Returns what to say, which `note` holds too."""
     async with clone.view() as git:
-        rebuilt = (*ignores.patterns([*clone.shared, *clone.copied]), *ignores.BUILD_OUTPUT)
-        untracked = await git.names("ls-files", "--others", *(f"--exclude={pattern}" for pattern in rebuilt))
-        ignored = set(ignores.without_tagged(untracked))
+        rebuilt = {*ignores.patterns([*clone.shared, *clone.copied]), *ignores.BUILD_OUTPUT}
+
+        async def untracked(but_for: set[str]) -> list[str]:
+            options = (f"--exclude={pattern}" for pattern in but_for)
+            return ignores.without_tagged(await git.names("ls-files", "--others", *options))
+
+        with_output = await untracked(rebuilt.difference(ignores.OUTPUT_FOLDERS))
+        ignored = set(await untracked(rebuilt)) if with_output else set()
+        ignored.update(path for path in with_output if path.endswith(ignores.RESULTS))
         if ignored:
             ignored.difference_update(await clone.new_files(git))
     return await to_the_end(_keep, clone.path, ignored, folder, note)

@@ -33,6 +33,8 @@ _PATH_VARIABLES = """
 """
 PATH_VARIABLES = re.compile("|".join([*MANAGERS, "PYTHONUSERBASE", *_PATH_VARIABLES.split()]))
 _ABSOLUTE_WORD = re.compile(r"""(?<![^\s"'])/[^\s"';|&)]+""")
+# As in `DATA=/srv/a`, `-cp a.jar:/opt/b.jar` and `-I/opt/c`. Such a path in /tmp is usually written to.
+_ABSOLUTE_VALUE = re.compile(r"""(?:[=:\s"']|\s-[IL])(?!(?:/var)?/tmp/)(/[^/\s"';|&):*][^\s"';|&):*]*)""")
 HOME_SETTINGS = (".npmrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".tool-versions")
 _PATH_SETTING = re.compile(
     r"""(?:^(?:cafile|cert|find-links|constraint) *= *|file://)(/[^\n"']*[^\s"'])""", re.M
@@ -103,9 +105,16 @@ def named_environments(command: str) -> list[Path]:
 
 
 def named_files(command: str) -> list[Path]:
-    """Files and folders that the command names in full, other than to send its output there."""
-    words = map(Path, _ABSOLUTE_WORD.findall(re.sub(r">\s*\S+", "", command)))
-    return [path for path in words if os.path.isfile(path) or os.path.isdir(path)]
+    """Files and folders that the command names in full, other than to send its output there.
+
+    A program comes with its installation, as it would on PATH.
+    """
+    command = re.sub(r">\s*\S+", "", command)
+    words = map(Path, [*_ABSOLUTE_WORD.findall(command), *_ABSOLUTE_VALUE.findall(command)])
+    found = [path for path in words if os.path.isfile(path) or os.path.isdir(path)]
+    folders = {path if os.path.isdir(path) else Path(os.path.realpath(path)).parent for path in found}
+    programs = (one for one in folders if one.name == "bin" and os.path.realpath(one) not in _SYSTEM)
+    return [*found, *(path for folder in programs for path in _behind(folder))]
 
 
 @lru_cache(maxsize=len(_SYSTEM))

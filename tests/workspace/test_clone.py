@@ -281,3 +281,6 @@ async def test_ignored_files_are_named_and_outlive_the_clone(workspace, root, tm
     assert workspace.ignored_notes("7") == [note]
     assert sorted(picture(kept)) == ["data", "data/results.csv", "data/small"]
     assert (kept / "data/results.csv").read_text() == "1,2"
+    write(clone.path, {"build/report.pdf": "x", "build/page.js": "x"})
+    await workspace.keep_ignored(clone)
+    assert list(picture(kept / "build")) == ["report.pdf"]

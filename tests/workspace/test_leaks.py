@@ -13,7 +13,7 @@ import pytest
 
 from engine.core.errors import Refused
 from engine.core.secrets import MASK, Secrets
-from engine.workspace import seatbelt
+from engine.workspace import seatbelt, toolchains, variables
 from engine.workspace.policy import SandboxPolicy
 from engine.workspace.sandbox import Sandbox
 from engine.workspace.workspace import Workspace
@@ -93,6 +93,19 @@ async def test_a_tool_outside_the_system_folders_brings_only_its_installation(
     )
     clone = await clone_of(workspace)
     assert [await output(walled, clone, command) for _ in range(2)] == ["kit", "kit"]
+
+
+def test_the_operators_command_brings_what_it_names_in_any_form(tmp_path):
+    write(tmp_path, {"kit/bin/kit": "", "kit/lib/a": "", "kit/etc/login": "decoy"})
+    named = toolchains.named_files(f"{tmp_path}/kit/bin/kit")
+    assert {path.name for path in named} == {"kit", "bin", "lib"} and tmp_path / "kit" not in named
+    named = toolchains.named_files("A=/usr/lib cc -I/usr/share -cp 'a:/dev/*' --out=/tmp/. http://usr/lib")
+    assert set(map(str, named)) == {"/usr/lib", "/usr/share", "/dev"}
+
+
+def test_a_password_among_a_tools_options_is_taken_out(monkeypatch):
+    monkeypatch.setenv("MAVEN_OPTS", "-Xmx1g -Dhttps.proxyPassword=decoy -Dapi.key='a decoy' -Dkeys=3")
+    assert variables.inherited(Secrets())["MAVEN_OPTS"].split() == ["-Xmx1g", "-Dkeys=3"]
 
 
 @pytest.mark.parametrize("through", ["an editable install", "PYTHONPATH"])
