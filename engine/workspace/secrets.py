@@ -31,7 +31,13 @@ _TOOL_SETTINGS = re.compile(
 )
 _LOGIN = re.compile(r"""(?<!always-)(auth|ident|token|password|secret)"?( *[=:] *|>| value=)["']?\w""", re.I)
 # Source code is not searched for tokens: tests are full of made-up ones, and a build needs every file.
-_DATA = re.compile(r"\.?[^.]*|.*\.(json|ya?ml|toml|ini|cfg|conf|properties|xml|txt|csv|sh|local|bak)", re.I)
+_DATA = re.compile(
+    r"\.?[^.]*|.*\.(json|ya?ml|toml|ini|cfg|co?nf|config|properties|xml|plist|txt|csv|local|bak|log|http|ovpn"
+    r"|asc|(ba|z|fi)?sh|ps1|bat|tf|hcl)"
+    r"|(local[._]settings|(settings|config)[._]local|secrets?|credentials|wp-config)\.(py|[jt]s|php|rb)",
+    re.I,
+)
+_PROSE = (".md", ".rst", ".org")  # which may well show a made-up password, or a token of x's
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\s\S]{0,200}?[A-Za-z0-9+/]{40}")
 _NAMED = r"(?:secret|passw(?:or)?d|token|(?:api|access|private)[_-]?key)"
 _VALUE = re.compile(rf"""{_NAMED}\w{{0,20}}["']? *[=:] *["']?([\w+/=!@#%^&*.~-]{{8,200}})""", re.I)
@@ -58,6 +64,8 @@ def is_secret(root: Path, path: str) -> bool:
     if name.endswith(".pem"):
         return "PRIVATE KEY" in text or "-----BEGIN" not in text
     if _TOOL_SETTINGS.search(path) and (_LOGIN.search(text) or URL_PASSWORD.search(text)):
+        return True
+    if name.endswith(_PROSE) and any(_GENERATED.fullmatch(token[0]) for token in TOKEN.finditer(text)):
         return True
     if _EXAMPLE.search(name) or not (_DATA.fullmatch(name) or _VARIABLES.fullmatch(name)):
         return bool(_PRIVATE_KEY.match(text))

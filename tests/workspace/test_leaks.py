@@ -43,7 +43,9 @@ SECRET_FILES = {
     "deploy": PRIVATE_KEY,
     "backup/key.old": PRIVATE_KEY,
     "robot.json": json.dumps({"private_key": PRIVATE_KEY}),
-    "notes.txt": f"use {TOKEN} for the release",
+    **dict.fromkeys(["notes.txt", "NOTES.md", "deploy.log", "api.http"], f"use {TOKEN} for the release"),
+    "office.ovpn": f"client\n<key>\n{PRIVATE_KEY}",
+    "local_settings.py": f"SECRET_KEY = {'Decoy0' * 4!r}",
 }
 HARMLESS_FILES = {
     **dict.fromkeys([".env.example", "example.env", "id_rsa.pub", "secrets.py", "credentials.ts"], "x"),
@@ -56,6 +58,7 @@ HARMLESS_FILES = {
     "locale.json": json.dumps({"password": "Passwortbestaetigung", "js-tokens": "^4.0.0"}),
     "a/.npmrc": "save-exact=true\n//registry.test/:_authToken=${NPM_TOKEN}\nalways-auth=true\n",
     "tls/ca.pem": "-----BEGIN CERTIFICATE-----\nMIIB\n-----END CERTIFICATE-----\n",
+    "README.md": f"export GH_TOKEN=ghp_{'x' * 36}",
     "test_scanner.py": f"SAMPLE = {TOKEN!r}",
 }
 
