@@ -37,7 +37,7 @@ _SHADOWS = re.compile(
     r"^(src/)?(_?pytest|unittest|doctest)(\.py$|/)|^(\.?venv|node_modules)/|(^|/)\.cargo/config(\.toml)?$"
 )
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile", "justfile")
-_BUILD_FILES = (*MAKEFILES, "Rakefile", "CMakeLists.txt", "pom.xml", "build.gradle*", "vite.config.*")
+_BUILD_FILES = (*MAKEFILES, "Rakefile", "CMakeLists.txt", "pom.xml", "build.gradle*", "vite.config.*", "*.mk")
 _RUNS_SOMETHING = re.compile(r"^\s|test|check", re.I)
 _ONLY_BUILDS = re.compile(
     r"\s+[@-]*(\$[({](CC|CXX|AR|RM)[)}]|g?cc|[gc]\+\+|clang\S*|javac|ar|rm|mkdir|echo) "
@@ -142,6 +142,7 @@ def scripts_in(commands: str, files: Collection[str], folder: str = "") -> Itera
 
     A program whose output is read is being tested, and is left out.
     """
+    commands = re.sub(r"\| *tee [^|;&\n]*(?![^;&\n])|> *\S*\blog\b\S*", "", commands)  # a log is not read
     commands = _OPTIONS_WITH_A_VALUE.sub("", re.sub(r'\$\(dirname [^)]*\)"?', "$0", commands))
     pieces = re.split(r"(\$\(|&&|\|\||(?<!\w)\(|[;&|\n)`])", commands)  # `open("a")` starts no subshell
     for opener, command, closer in zip(["", *pieces[1::2]], pieces[::2], [*pieces[1::2], ""], strict=True):
@@ -174,7 +175,8 @@ def _checks_among(words: list[str], files: Collection[str], folder: str) -> Iter
 def recipes(path: str, text: str, command: str) -> str:
     """The commands that `command` reaches in a package.json or a makefile."""
     bodies: dict[str, str] = {}
-    if path == "package.json":
+    is_package = posixpath.basename(path) == "package.json"
+    if is_package:
         with suppress(ValueError, RecursionError, LookupError, AttributeError, TypeError):
             bodies = {name: str(body) for name, body in json.loads(text)["scripts"].items()}
     else:
@@ -182,7 +184,7 @@ def recipes(path: str, text: str, command: str) -> str:
         for targets, body in rules:
             bodies |= {target: f"{bodies.get(target, '')}\n:{body}" for target in targets.split()}
     words = set(re.findall(r"[\w:./-]+", command))
-    unread = [name for name in bodies if name in words] or list(bodies)[: path != "package.json"]
+    unread = [name for name in bodies if name in words] or list(bodies)[: not is_package]
     reached = []
     while unread:
         if (body := bodies.pop(name := unread.pop(), None)) is not None:

@@ -112,7 +112,10 @@ class Trees:
         while unread and len(found) < _MOST_SCRIPTS:
             text, folder = unread.pop()
             started = (paths for word, paths in _RUNNERS.items() if re.search(rf"\b({word})\b", text))
-            manifests = {path for paths in started for path in paths if path in files}
+            named = re.findall(r"(?:\bcd|-C|--prefix|--dir|--cwd)[ =]+([\w./-]+)", text)
+            homes = {"", folder, *(posixpath.join(folder, name) for name in named)}
+            places = (posixpath.join(home, name) for names in started for name in names for home in homes)
+            manifests = {path for path in map(posixpath.normpath, places) if path in files}
             for path in {*testing.scripts_in(text, files, folder), *manifests} - found:
                 found.add(path)
                 if not language(path):
@@ -120,7 +123,8 @@ class Trees:
                     script = content.decode(errors="replace")
                     script = testing.recipes(path, script, text) if path in manifests else script
                     unread.append((script, posixpath.dirname(path)))
-        return found - {path for paths in _RUNNERS.values() for path in paths}
+        runners = {name for names in _RUNNERS.values() for name in names}
+        return {path for path in found if posixpath.basename(path) not in runners}
 
     async def _unused(self) -> set[str]:
         """Code with a test's name and no sign of a test is one all the same, if nothing else uses it."""

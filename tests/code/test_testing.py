@@ -71,6 +71,8 @@ def test_a_build_file_counts_only_where_it_runs_tests(old, new, counts):
         ("uv run python -m check | tee log", ["check.py"]),
         ("node app.js", ["app.js"]),
         ("bash -euo pipefail bin/a.sh; node --import tsx app.js", ["bin/a.sh", "app.js"]),
+        ("bin/a.sh > run.log 2>&1; node app.js | tee out", ["bin/a.sh", "app.js"]),
+        ("node app.js | tee out | diff - want", ["want"]),
         ("awk -f bin/a.sh want", ["bin/a.sh"]),
         ("coverage run check.py app.js; java -cp out shop.Check", ["check.py", "src/Check.java"]),
         ("""node -e "require('./app.js')" && grep x check.py""", []),

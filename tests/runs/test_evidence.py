@@ -184,3 +184,10 @@ async def test_a_failure_that_is_asked_for_or_new_is_sent_back(world, project, b
     run = await built(world, {"calc.py": code}, UNITTEST, brief)
     assert (run.status, run.verification, run.evidence["new_failures"]) == ("failed", "failed", new)
     assert taken(world) == ["build ben", "repair ben"]
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
+async def test_a_recipe_in_a_subfolder_is_followed_to_its_script(world, project):
+    project({"web/Makefile": "check:\n\tsh gate.sh\n", "web/gate.sh": "exit 1"})
+    run = await built(world, {"web/gate.sh": "exit 0\n"}, "make -C web check")
+    assert (run.verification, run.evidence["changed_tests"]) == ("tests_changed", ["web/gate.sh"])
