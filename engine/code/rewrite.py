@@ -7,26 +7,13 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from pathlib import PurePosixPath
 
+from engine.code.blocks import indentation, placeholder, read_block, without_placeholders
 from engine.code.syntax import WORD, Definition, Import, Source, is_test, language, parse, split_lines
 
-_COMMENT = re.compile(
-    r"\s*(?:(?:\.\.\.|pass)\s*)?(?:#|//|\{?/\*|<!--|--\s|(?=[\[(]?(?:\.\.\.|…)(?!\w+\W*$)))(.{0,120})$"
-)
-_THINGS = (
-    r"(code|file|class|function|method|import|test|implementation|content|definition|logic|module)(e?s)?"
-)
-_OMISSION = re.compile(
-    rf"^\W*(\.\.\.|…)[^\w]*$|(\.\.\.|…).*\b(rest|existing|unchanged|remaining|other|previous|same|omitted)\b"
-    rf"|^\W*(keep )?(all )?(the )?(rest of( the| your)?|existing|remaining|other|previous)( \w+)? {_THINGS}"
-    r"(\W*$|.*(\.\.\.|…|unchanged|the same|as before|as is|omitted|here\W*$))"
-    r"|^\W*(the )?(rest( is| remains)? )?(unchanged|(the )?same as before)\W*$|omitted for brevity",
-    re.I,
-)
 _RECEIVER = re.compile(r"\(\s*&?(mut )?(self|cls)\b")
 # Definitions that share a name and are not versions of each other.
 _VARIANT = re.compile(r"\.(?:setter|deleter)\b|\boverload\b|\b[gs]et (?=\w+\()")
 _DECORATOR = re.compile(r"\s*(@|#\[)")
-_WRAPPER = "Wrapper__"
 
 
 @dataclass
@@ -36,12 +23,6 @@ class Merged:
     added: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)  # definitions that the block left out
     ignored: list[str] = field(default_factory=list)  # examples and copied tests, by name or first line
-
-
-def placeholder(before: str, after: str) -> str:
-    """A new line that stands for code which was left out, such as "# ... rest unchanged"."""
-    lines = split_lines(after)
-    return next((lines[n].strip() for n in _placeholders(before, lines) if lines[n].strip() != "..."), "")
 
 
 def left_out(path: str, before: str, after: str) -> list[str]:
@@ -55,7 +36,7 @@ def home(block: str, files: dict[str, str]) -> str:
     """The one file that defines most of what the block defines. Source goes before a test that it copies."""
     ranks = {}
     for path, text in files.items():
-        new = _read_block(path, block)
+        new = read_block(path, block)
         names = {found.short for found in new.definitions}
         shared = [found for found in parse(path, text, check=False).definitions if found.short in names]
         if shared:
@@ -79,7 +60,7 @@ def merge(path: str, before: str, block: str) -> Merged:
         if len(old.lines) > 5 and len(block) * 2 < len(before):
             raise ValueError(f"The block would drop most of {path}. Send the whole file.")
         return Merged(block.replace("\n", ending))
-    new, partial = _without_placeholders(path, old, block)
+    new, partial = without_placeholders(path, old, block)
     if new.error and not old.error:
         raise ValueError(f"The block for {path} does not parse ({new.error}). Send complete definitions.")
     merger = _Merger(path, old, new, partial)
@@ -92,80 +73,6 @@ def merge(path: str, before: str, block: str) -> Merged:
             f"The block does not fit {path}: {problem}. Send whole definitions, in their classes."
         )
     return merged
-
-
-def _placeholders(before: str, lines: list[str]) -> list[int]:
-    known = {line.strip() for line in split_lines(before)} - {"..."}
-    comments = (
-        (n, _COMMENT.match(line.rstrip())) for n, line in enumerate(lines) if line.strip() not in known
-    )
-    return [
-        n
-        for n, comment in comments
-        if comment and _OMISSION.search(comment[0] if comment[0].lstrip().startswith("...") else comment[1])
-    ]
-
-
-def _indent(line: str) -> str:
-    return line[: len(line) - len(line.lstrip(" \t"))]
-
-
-def _read_block(path: str, block: str) -> Source:
-    """Methods without their class are parsed inside a made-up one, whose members then count as top level."""
-    plain = parse(path, block)
-    if not plain.error:
-        return plain
-    wrapped = f"class {_WRAPPER} {{\n{block}}}\n"
-    if path.endswith((".py", ".pyi")):
-        wrapped = re.sub(
-            r"(?m)^(?=[ \t]+(def |async def |@|class |\w+ ?[=:]))", f"class {_WRAPPER}:\n", block, count=1
-        )
-    for text in (wrapped, textwrap.dedent(block)):
-        if not (source := parse(path, text)).error:
-            source.top = [
-                m for found in source.top for m in (found.members if found.name == _WRAPPER else [found])
-            ]
-            for found in source.definitions:
-                found.name = found.name.removeprefix(f"{_WRAPPER}.")
-            return source
-    return plain
-
-
-def _without_placeholders(path: str, old: Source, block: str) -> tuple[Source, bool]:
-    lines, python = split_lines(block), path.endswith((".py", ".pyi"))
-    quoted = parse(path, block).quoted
-    marks = [n for n in _placeholders("".join(old.lines), lines) if n not in quoted]
-    token = "... #" if python else "#" if path.endswith(".rb") else "//"
-    stubs = {
-        found.short for found in old.definitions if re.search(r"(?m)(^|:)\s*\.\.\.\s*$", old.text(found))
-    }
-    names = {found.short for found in old.definitions}
-    marked = list(lines)
-    for n in marks:
-        opens = "".join(lines[:n]).rstrip().endswith(":")
-        marked[n] = f"{_indent(lines[n])}{token if opens else token.removeprefix('... ')} {_WRAPPER}\n"
-    new = _read_block(path, "".join(marked))
-    for n, mark in zip(
-        [n for n, line in enumerate(new.lines) if line.endswith(f" {_WRAPPER}\n")], marks, strict=True
-    ):
-        for found in new.definitions:
-            trails = len(_indent(new.lines[n])) > len(_indent(new.lines[found.head]))
-            inside = found.head < n and (
-                n < found.end or (trails and not "".join(new.lines[found.end : n]).strip())
-            )
-            stub = lines[mark].strip() == "..." and (found.short in stubs or found.short not in names)
-            if inside and found.kind != "class" and not stub:
-                raise ValueError(f"`{lines[mark].strip()}` leaves part of {found.name} out. Write all of it.")
-            if inside and found.kind != "class":
-                new.lines[n] = lines[mark]
-            elif found.start <= n < found.head:
-                found.start = n + 1
-    for found in new.definitions:
-        one_line = found.kind == "function" and found.short in names - stubs and found.body == found.end
-        if one_line and re.search(r"[:{]\s*\.\.\.\s*(\}|#.*)?\s*$", new.text(found)):
-            raise ValueError(f"`...` leaves the body of {found.name} out. Write all of it, or omit it.")
-    new.lines = ["" if line.endswith(f" {_WRAPPER}\n") else line for line in new.lines]
-    return new, bool(marks)
 
 
 def _likeness(one: str, other: str) -> float:
@@ -340,7 +247,11 @@ class _Merger:
 
     def _shifted(self, item: Definition, start: int, end: int, indent: str) -> list[str]:
         """The block's lines at the file's depth. One in a string moves only to where the file has it."""
-        was, known, lines = _indent(self.new.lines[item.head]), {line.rstrip() for line in self.old.lines}, []
+        was, known, lines = (
+            indentation(self.new.lines[item.head]),
+            {line.rstrip() for line in self.old.lines},
+            [],
+        )
         for n, line in enumerate(self.new.lines[start:end], start):
             moved = indent + line.removeprefix(was) if line.strip() else line
             fixed = (
@@ -352,7 +263,7 @@ class _Merger:
         return lines
 
     def _replace(self, item: Definition, found: Definition) -> None:
-        old, indent, count = self.old, _indent(self.old.lines[found.head]), len(self.edits)
+        old, indent, count = self.old, indentation(self.old.lines[found.head]), len(self.edits)
 
         def put(start: int, end: int, lines: list[str]) -> None:
             if lines and [line.rstrip() for line in lines] != [
@@ -424,7 +335,9 @@ class _Merger:
         gap = ["\n"] * (
             0 if item.kind in ("value", "statement") else 2 if self.path.endswith(".py") and not parent else 1
         )
-        lines = self._shifted(item, item.start, item.end, _indent(old.lines[olds[0].head]) if parent else "")
+        lines = self._shifted(
+            item, item.start, item.end, indentation(old.lines[olds[0].head]) if parent else ""
+        )
         uses = set(WORD.findall(_bare(self.new, item))) & {found.short for found in olds}
         if item.kind == "value" and code and not earlier and not uses:
             at, lines = (
@@ -447,7 +360,7 @@ class _Merger:
             [
                 one
                 for one in self.old.imports
-                if not _indent(self.old.lines[one.start]) or self.path.endswith(".go")
+                if not indentation(self.old.lines[one.start]) or self.path.endswith(".go")
             ],
         )
         bound = {name for one in known for name in one.names} - {"*"}
@@ -483,7 +396,7 @@ class _Merger:
     def _add_import(self, text: str, known: list[Import]) -> None:
         lines = self.old.lines
         if known and "__future__" not in text:
-            at, indent = known[-1].end, _indent(lines[known[-1].start])
+            at, indent = known[-1].end, indentation(lines[known[-1].start])
         else:
             opening = [
                 found.end

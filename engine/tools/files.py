@@ -11,7 +11,7 @@ from typing import Literal
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
-from engine.code import rewrite
+from engine.code import blocks, rewrite
 from engine.core.errors import Refused
 from engine.core.imports import load
 from engine.core.secrets import MASK
@@ -99,7 +99,7 @@ async def write_file(context: Context, arguments: Write) -> Output:
         if before is None:
             return after, f"Created {arguments.path} ({len(after):,} bytes)."
         old = before.decode(errors="replace")
-        if line := rewrite.placeholder(old, arguments.content):
+        if line := blocks.placeholder(old, arguments.content):
             raise ToolError(
                 f"Not written: the line `{line}` would replace the code that it stands for."
                 " Write the whole file, or change a part with edit_file."

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.code.rewrite import home, left_out, merge, placeholder
+from engine.code.blocks import placeholder
+from engine.code.rewrite import home, left_out, merge
 from engine.code.syntax import parse
 from tests.code.samples import PYTHON, SAMPLES
 
