@@ -161,7 +161,7 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
         source = project.source(path)
         own = _lines_of(source, found) - _long_docstring(source, found) if found else set()
         size = sum(_size(source.lines[n]) for n in own)
-        return wants[0][0] * (0.24 if ample else 0.42 if not found else min(0.25 + size / 4000, 0.56))
+        return wants[0][0] * (0.24 if ample else 0.42 if not found else min(0.22 + size / 4000, 0.56))
 
     best: dict[str, float] = {}
     functions: dict[str, Suspect] = {}

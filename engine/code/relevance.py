@@ -313,7 +313,7 @@ class Relevance:
             key=lambda p: -self.matches[p],
         )
         if anchors:
-            self._best(self._all(anchors[:6]), wanted, 0.45, 3)
+            self._best(self._all(anchors[:6]), wanted, 0.3 if self.failing else 0.45, 3)
             covered = {t for t in wanted if any(t in self._lower.get(path, "") for path in anchors)}
             rare = [
                 t for t in wanted if t not in covered and self.weight(t) > math.log(len(self._lower) / 3 + 1)

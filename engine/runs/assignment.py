@@ -102,6 +102,11 @@ class StageTurn(Assignment):
             ),
         ]
 
+    def task(self, text_protocol: bool) -> str:
+        """A small model that is given a list of faults to look for finds one in anything."""
+        usual, short = (fill(name, __package__) for name in ("review", "text_review"))
+        return self.turn.task.replace(usual, short, 1) if text_protocol else self.turn.task
+
     def guidance(self, text_protocol: bool) -> str:
         if text_protocol:
             return self.one_block or fill("text_fix" if self._mends else f"text_{self.expected}", __package__)

@@ -22,7 +22,9 @@ _FILE_IN_DIFF = re.compile(r"^(?=diff --git )", re.M)
 
 
 async def of_run(run: ActiveRun, stage: Stage, kind: str, head: str, text_protocol: bool) -> list[Section]:
-    sections = [await changed_tests(run, head), *await _artifacts(run, stage)]
+    sections = [await changed_tests(run, head)]
+    if not (text_protocol and kind == "review"):  # a small model takes an account of the bug for a new one
+        sections += await _artifacts(run, stage)
     if head != run.record.base:
         sections += await changes(run, run.record.base, head, "The run's changes so far", kind != "report")
     if kind in ("plan", "architect"):

@@ -62,6 +62,9 @@ class Assignment:
         """In place of the context and the task, for a conversation that it continues."""
         raise NotImplementedError
 
+    def task(self, text_protocol: bool) -> str:
+        return self.turn.task
+
     def guidance(self, text_protocol: bool) -> str:
         """How to go about the task and finish it, where that depends on the protocol."""
         return ""

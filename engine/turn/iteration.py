@@ -124,7 +124,11 @@ class Iterations:
         usable = () if as_text else [name for name in surface.tools if assignment.usable(name)]
         skills = turn.skills.select(turn.seat, turn.task_class, await assignment.subject(), usable)
         record.skills = [skill.id for skill in skills]
-        profile = briefing.profile(turn.org, turn.seat)
+        profile = [
+            one
+            for one in briefing.profile(turn.org, turn.seat)
+            if one.key != "team" or not (as_text and assignment.run)
+        ]
         # Vendors cache a prefix. A run's seats share it, and in the office one seat's turns do.
         system = [
             *([] if assignment.run else profile),
@@ -145,7 +149,7 @@ class Iterations:
                 elastic=True,
             ),
             *await self.backdrop.recall(turn.seat, record),
-            Section("task", "Task", record.task),
+            Section("task", "Task", assignment.task(as_text)),
             Section("guidance", "How to go about it", assignment.guidance(as_text), headed=False),
             Section("reply", "Who is waiting", self._who_waits()),
             Section(

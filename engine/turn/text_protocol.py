@@ -35,6 +35,8 @@ _BARE_CODE = re.compile(
     r"(async |export |pub )*(def|class|function|fn|func) \w+.*[:{(]$|from \S+ import (?s:.*)\ndef ", re.M
 )
 _CALL_BEGUN = re.compile(r"<(tool_|function|invoke)|\[TOOL_CALLS\]|\A\s*[{\[]")
+_RULED = re.compile(r"\W*(Verdict\W*)?APPROVED?\W*[.\n]")
+_LONGEST_VERDICT = 600
 _LONGEST_AFTERWORD = 200  # characters of prose after a reply's last code block
 _LONGEST_PREAMBLE = 1_000  # and before a first call
 _LOOP = 150  # a reply that has written its last so many characters four times will not stop
@@ -103,8 +105,11 @@ def implied_calls(text: str, expected: Expected) -> list[Written]:
         summary = " ".join(" ".join(lines).split()) or "Changed the code."
         return [*edits, _submission(summary=summary)] if edits else []
     if expected == "verdict":
+        said = said.replace("APPROVE or REVISE", "")  # the form, copied
         # A reply that opens with its verdict may go on to use either word.
-        found = _VERDICT.match(said.lstrip("*#` ")) or next(reversed([*_VERDICT.finditer(said)]), None)
+        found = _VERDICT.match(re.sub(r"\A\W*(Verdict\W*)?", "", said)) or next(
+            reversed([*_VERDICT.finditer(said)]), None
+        )
         return [_submission(summary=text, verdict=f"{found[1].lower()}e")] if found else []
     return [_submission(summary=said[:200], artifact=text)] if text else []
 
@@ -117,7 +122,7 @@ def is_complete(expected: Expected | None, shown: str, text: str) -> bool:
     if text.count(text[-_LOOP:]) >= 4 and len(set(text[-_LOOP:])) > 15:
         return True
     if expected == "verdict":
-        return bool(re.match(r"\W*APPROVED?\W*[.\n]", text))
+        return (len(text) > _LONGEST_VERDICT and not _CALL_BEGUN.search(text)) or bool(_RULED.match(text))
     blocks = list(_FENCE.finditer(text))
     if expected not in _CODE or not blocks or _CALL_BEGUN.search(text):
         return False
@@ -129,7 +134,9 @@ def is_complete(expected: Expected | None, shown: str, text: str) -> bool:
     if (answered and expected == "edit") or len(code) > len(set(code)):
         return True
     if begun := re.search(r"(```|~~~).*\n(?s:(.{80,}))", after):
-        return any(body.startswith(begun[2]) for body in new)  # the same block over again
+        again = any(body.startswith(begun[2]) for body in new)
+        copies_on = not new and " ".join(begun[2].split()) in shown and begun[2][:80] not in "".join(code)
+        return again or (bool(code) and copies_on)
     in_code = "```" in after or "~~~" in after
     return not in_code and len(after) > _LONGEST_AFTERWORD and not _PATH.search(after[-_LONGEST_AFTERWORD:])
 

@@ -46,6 +46,8 @@ def test_prose_is_no_edit_but_answers_an_objection():
         ("APPROVE", ["approve"]),
         ("**Approved.** There is nothing to revise.", ["approve"]),
         ("REVISION: 0 gives 1, so I cannot approve.", ["revise"]),
+        ("Verdict: REVISE\nReason: I would approve if 0 gave 0.", ["revise"]),
+        ("Verdict: APPROVE or REVISE", []),
         ("I do not approve. Revise it.", ["revise"]),
         ("I cannot approve this.", []),
         ("It looks plausible.", []),
@@ -71,7 +73,8 @@ def test_a_verdict_is_read_and_never_assumed(reply, verdicts):
         ("answer", f"{NEW}\n{TALK}", False),
         ("answer", TALK * 4, True),
         ("verdict", "APPROVE.", True),
-        ("verdict", "REVISE.", False),
+        ("verdict", "**Verdict:** APPROVE\n", True),
+        ("verdict", "Verdict: REVISE\n", False),
     ],
 )
 def test_a_reply_is_complete_only_when_no_more_of_use_can_follow(expected, reply, complete):
