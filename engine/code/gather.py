@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 
 from engine.code.generated import generated
 from engine.code.project import Project, folder, stem
-from engine.code.relevance import CALLED_BY_THE_TEST, Clues, Relevance
+from engine.code.relevance import CALLED_BY_THE_TEST, CONSTRUCTORS, Clues, Relevance
 from engine.code.syntax import SUFFIXES, WORD, Definition, Source, is_test, language
 from engine.workspace.workspace import Workspace
 
@@ -177,8 +177,12 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
             weight = score * (1.5 if relevance.files.get(path, 0) >= 0.8 else 1)
             for one in () if is_test(path) else (found, *found.members):
                 if one.kind == "function" and one.end - 1 in lines:
-                    code = "".join(source.lines[n] for n in sorted(lines) if one.start <= n < one.end)
-                    functions.setdefault(one.name, Suspect(path, one.name, code, weight))
+                    code = "".join(source.lines[one.start : one.body] + source.lines[one.code : one.end])
+                    own = one is found or one.short in CONSTRUCTORS
+                    suspect = Suspect(path, one.name, code, weight * (1 if own else 0.5))
+                    functions[one.name] = max(
+                        suspect, functions.get(one.name, suspect), key=lambda s: s.score
+                    )
             fits = show(path, _with_imports(source, lines, every=False)) or show(path, lines)
             if not fits and score >= 0.75 and _size(source.text(found)) > room - outline_room:
                 show_start(path, found.start, (room - outline_room - sum(costs.values())) * 3 // 4)
@@ -224,19 +228,22 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
     others = [path for path in dict.fromkeys([*(want[1] for want in wants), *matches]) if path not in shown]
     others.sort(key=is_test)
     outline = _outline(project, others, outline_room if shown else min(2500, room // 5))
-    return Gathered(excerpts, outline, _suspects([*functions.values()]))
+    return Gathered(excerpts, outline, _suspects([*functions.values()], relevance.clues.symbols))
 
 
-def _suspects(functions: list[Suspect]) -> list[Suspect]:
+def _suspects(functions: list[Suspect], named: list[str]) -> list[Suspect]:
     """A function that only the test leads to is less likely at fault than those that it calls."""
 
     def likelihood(one: Suspect) -> float:
         called = (other.name.rpartition(".")[2] for other in functions if other.name != one.name)
         passes_on = one.score == CALLED_BY_THE_TEST and any(f"{name}(" in one.code for name in called)
-        return one.score * (0.6 if passes_on else 1) + min(len(one.code), 500) / 2500
+        weight = 1.3 if one.name.rpartition(".")[2] in named else 0.6 if passes_on else 1
+        return one.score * weight + min(len(one.code), 500) / 2500
 
-    ranked = sorted(functions, key=likelihood, reverse=True)
-    return [one for one in ranked[:_SUSPECTS] if likelihood(one) >= 0.5 * likelihood(ranked[0])]
+    ranked = sorted(functions, key=likelihood, reverse=True)[:_SUSPECTS]
+    # One that the brief names leaves room only for strong rivals.
+    share = 0.6 if ranked and ranked[0].name.rpartition(".")[2] in named else 0.3
+    return [one for one in ranked if likelihood(one) >= share * likelihood(ranked[0])]
 
 
 def _excerpt(path: str, source: Source, lines: set[int]) -> Excerpt:

@@ -19,7 +19,7 @@ _COMMON = re.compile(
     "|assert|def|like|one|some|such|too|you|out|been|being|more|other|about|after|before|still|just|work|works|change"
 )
 _DOCUMENT = re.compile("readme|changelog|contributing|news", re.I)
-_CONSTRUCTORS = ("__init__", "constructor", "initialize", "new", "__call__")
+CONSTRUCTORS = ("__init__", "constructor", "initialize", "new", "__call__")
 
 
 @lru_cache(maxsize=50_000)
@@ -250,7 +250,7 @@ class Relevance:
             own = [term for term in wanted if term not in terms(found.name)]
             reached = self._best(members, own, score * 0.9, 4)
             for member in members:
-                if member[1].short in _CONSTRUCTORS:
+                if member[1].short in CONSTRUCTORS:
                     self._raise(member, score * (0.5 if reached else 0.9))
         for other in reached:
             self._follow(other, self.scores[other] * (0.9 if helper else 0.7), wanted, depth)
