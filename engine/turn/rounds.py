@@ -160,7 +160,8 @@ async def _after_prose(phase: ActivePhase) -> str:
     shows_code = phase.plan.expected == "edits" and text_protocol.has_code(conversation.rounds[-1].text)
     if (shows_code or idle > 1) and await _turns_to_text(phase):
         return "restarted"
-    if idle > FINISHING_CORRECTIVES:
+    # A small model that was asked for one block, and gave none, is better asked afresh.
+    if idle > FINISHING_CORRECTIVES or (record.text_protocol and phase.plan.expected == "edit"):
         return "declined"
     if at_cap:  # only the call that reports the work is missing, which is no question for the judge
         if record.cap >= record.ceiling or record.grace >= FINISHING_CORRECTIVES:

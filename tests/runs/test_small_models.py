@@ -42,11 +42,11 @@ async def test_a_models_size_can_settle_the_protocol_before_any_call(world, mode
 async def test_misses_are_thrown_away_and_the_retry_points_at_the_function(world):
     local(world)
     (world.workspace / "calc.py").write_text(BROKEN + OTHER)
-    world.vendor.play(block(BROKEN), block(BROKEN.replace("-", "*")), block(FIXED), APPROVE)
+    world.vendor.play(block(BROKEN), say("The sign."), block(BROKEN.replace("-", "*")), block(FIXED), APPROVE)
     run, code = await mended(world)
     assert (run.verification, run.verdict, code) == ("verified", "approve", FIXED + OTHER)
-    first, second, third, review = world.vendor.requests
-    assert [seen.round for seen in (first, second, third)] == [1, 1, 1]
+    first, second, *_, review = world.vendor.requests
+    assert [seen.round for seen in world.vendor.requests] == [1] * 5
     assert "Rewrite `add`" in second.task and "Rewrite" not in first.task
     assert review.system == first.system  # so that the server reads the files once
 
