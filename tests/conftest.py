@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -8,6 +9,7 @@ from tests.support.vendor import Vendor
 from tests.support.world import World
 
 pytest_textual_snapshot.SVGImageExtension.file_extension = "svg"
+gc.set_threshold(20_000, 20, 50)  # with the SDKs loaded, the usual ones cost a twelfth of the tests' time
 
 
 @pytest.fixture(autouse=True)
@@ -19,6 +21,9 @@ def no_real_vendor(monkeypatch, tmp_path_factory):
     home = tmp_path_factory.getbasetemp() / "homes" / uuid.uuid4().hex
     for name in ("XDG_DATA_HOME", "XDG_CONFIG_HOME"):
         monkeypatch.setenv(name, str(home / name.lower()))
+    if "CREWLET_TEST_URL" not in os.environ:  # or each client loads certificates that it never uses
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.setenv("SSL_CERT_DIR", str(home))
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ class StageTurn(Assignment):
         if self.one_block:
             self.expected = "edit"
         if self.answers_objection:
-            self.expected, self.owes_change = "revision", False
+            self.expected = "revision"
         writing = [*equipment.writing, update_tool(self._shown_paths)] if self.active.builds else []
         self.tools = [
             *equipment.reading,

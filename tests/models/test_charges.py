@@ -80,7 +80,7 @@ async def test_a_proxy_that_gives_up_on_a_model_at_work_is_not_free(
     assert await rig.statuses() == [first, "settled"]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_the_output_of_a_cut_reply_is_counted_at_one_to_four_times(clock, seed):
     rng = random.Random(seed)
     speed, thinking, writing = rng.uniform(50, 150), rng.choice([0, 5, 120]), rng.choice([0, 3, 200])

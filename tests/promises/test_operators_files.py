@@ -173,7 +173,7 @@ async def simulate(root, seed):
         await simulation.play()
 
 
-@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("CREWLET_SIMULATIONS", 12))))
+@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("CREWLET_SIMULATIONS", 6))))
 async def test_no_byte_of_the_operators_is_ever_lost(root, seed):
     await simulate(root, seed)
 

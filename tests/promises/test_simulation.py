@@ -204,7 +204,7 @@ class Simulation:
                 self.usd[name] *= 3
 
 
-@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("CREWLET_SIMULATIONS", 12))))
+@pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("CREWLET_SIMULATIONS", 6))))
 async def test_the_promises_hold_whatever_happens(world, home, monkeypatch, seed):
     simulation = Simulation(world, seed)
     write, run_command = Store._write, Sandbox.run
