@@ -36,3 +36,8 @@ def vendor():
 def world(tmp_path, vendor):
     yield World(tmp_path, vendor)
     assert not vendor.rejected
+
+
+def pytest_xdist_auto_num_workers():
+    """A test spends a third of its time waiting for a child process or a timer."""
+    return (os.cpu_count() or 1) * 3 // 2
