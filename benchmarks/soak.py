@@ -63,7 +63,8 @@ def busy_model(rng):
             return [
                 call("delegate", tasks=[{"id": i, "prompt": "Look.", "system_prompt": "Look."} for i in "ab"])
             ]
-        if sum("exit status 0" in result for result in seen.all_results) < 2 or seen.turn_round == 1:
+        ran = [result for result in seen.all_results if "exit status 0" in result]
+        if len(ran) < 2 or seen.turn_round == 1 or seen.all_results[-1] != ran[-1]:  # or it was interrupted
             return [call("run_shell", command=f"echo effect-{n} >> effect-{n}; sleep 0.15")]
         return [submit()]
 
@@ -103,6 +104,8 @@ def killed_run(seed, counts):
             argv = world.argv("resume", "last", "--json")
         effects = Counter(re.findall(r"^\+(effect-\d+)$", world.cli("diff", "last").stdout, re.M))
         charges, rounds, calls = (asyncio.run(world.find(kind)) for kind in (Charge, Round, ToolCall))
+        if status != "done":
+            print(f"seed {seed}:", world.cli("show", "last").stdout[-600:], file=sys.stderr)
         counts["runs"] += 1
         counts["runs that did not end as done"] += status != "done"
         counts["clones left behind"] += len(
