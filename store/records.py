@@ -20,6 +20,7 @@ CallStatus = Literal["pending", "running", "ok", "error", "denied", "interrupted
 ApprovalKind = Literal["spend", "shell", "mcp", "network", "question", "message"]
 # own_tests: the work with the operator's tests put back. old_code: the snapshot with the run's tests.
 CheckPurpose = Literal["baseline", "setup", "verify", "own_tests", "old_code"]
+Chooser = Literal["", "operator", "project", "model"]  # project: the engine found it in the project's files
 Obligation = Literal["none", "engine", "tool"]
 MessageKind = Literal["task", "reopening", "note", "corrective", "repetition", "extension"]
 
@@ -40,14 +41,16 @@ class Run(Record):
     workspace: str = ""
     base: str = ""  # the snapshot's commit
     head: str = ""  # the merged work so far
+    history: str = ""  # names the operator's commits and tags as they were at the snapshot
     limit: int = 0
     reopened: int = 0  # how often it has been resumed after failing or being cancelled
     soft_passed: bool = False
     verify: str = ""
-    verify_by: Literal["", "operator", "model"] = ""
+    verify_by: Chooser = ""
     setup: str = ""
-    setup_by: Literal["", "operator", "model"] = ""
-    share: list[str] = field(default_factory=list)
+    setup_by: Chooser = ""
+    share: list[str] = field(default_factory=list)  # in the workspace, or absolute
+    env: list[str] = field(default_factory=list)  # variables that commands get, besides `workspace.env`
     verify_network: bool = False
     verification: Literal["verified", "tests_changed", "failed", "unverified"] = "unverified"
     evidence: Json = field(default_factory=dict)  # see engine.runs.evidence

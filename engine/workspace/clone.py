@@ -34,6 +34,9 @@ class Clone:
     protected: tuple[Path, ...]  # what commands must not write under `path`
     repository: Repository = field(repr=False, compare=False)
     copied: tuple[str, ...] = ()  # dependency folders of which commands get a writable copy, from `source`
+    caches: tuple[Path, ...] = ()  # the operator's package caches. What commands write there stays private
+    outside: tuple[Path, ...] = ()  # other files and folders that the operator lets commands read
+    env: tuple[str, ...] = ()  # variables that commands get, besides those of `workspace.env`
 
     @property
     def index(self) -> Path:
