@@ -43,8 +43,12 @@ def escaped(path: str) -> str:
     return re.sub(r"([\\*?\[ ])", r"\\\1", path)
 
 
+def tagged(paths: list[str]) -> list[str]:
+    return [path.rpartition("/")[0] for path in paths if path.endswith(_TAGS)]
+
+
 def without_tagged(paths: list[str]) -> list[str]:
-    return outside(paths, [path.rpartition("/")[0] for path in paths if path.endswith(_TAGS)])
+    return outside(paths, tagged(paths))
 
 
 def rules_below(file: Path, folders: tuple[str, ...]) -> list[str]:

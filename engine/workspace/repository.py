@@ -96,14 +96,6 @@ class Repository:
             for path, entry in (await self.entries(commit, paths)).items()
         }
 
-    async def regular_files(self, commit: str) -> dict[str, Entry]:
-        listing = await self.git.run("ls-tree", "-rz", checked(commit))
-        return await asyncio.to_thread(
-            lambda: {
-                row[53:]: Entry(int(row[:6], 8), row[12:52]) for row in split(listing) if row[:3] == "100"
-            }
-        )
-
     async def read_many(self, files: Mapping[str, Entry], each: int, total: int) -> dict[str, bytes]:
         ids = "".join(f"{entry.id}\n" for entry in files.values()).encode()
         sizes = await self.git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=ids)

@@ -12,7 +12,7 @@ from typing import Any
 from engine.core.errors import Refused
 from engine.core.tasks import side_by_side
 from engine.workspace import ignores, sparse
-from engine.workspace.disk import obstacle, outside, write_whole
+from engine.workspace.disk import obstacle, outside, parents, write_whole
 from engine.workspace.git import Git, GitError, GitTimeout, joined, split
 from engine.workspace.repository import Entry, Repository, set_entries
 from engine.workspace.secrets import is_secret
@@ -22,6 +22,7 @@ from engine.workspace.threeway import named
 MAX_FILES = 200_000
 MAX_BYTES = 2_000_000_000
 LISTING_SECONDS = 30
+_MOST_PATHSPECS = 100  # git tries each on every path
 ADVICE = "Choose a project's folder with --workspace, or name what the crew does not need in a .gitignore."
 _LEFT_OUT = (
     "The crew does not get these untracked files, which look secret: {}. "
@@ -38,8 +39,16 @@ _UNREADABLE_RULES = re.compile(r"(\.gitignore|info/exclude)(': Permission denied
 class _Listing:
     files: list[str] = field(default_factory=list)
     untracked: set[str] = field(default_factory=set)  # of those
+    ignored: list[str] = field(default_factory=list)
     # For each repository with a sparse checkout, by its prefix: the tracked files that are not on disk.
     absent: dict[str, dict[str, Entry]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    commit: str
+    left_out: list[str]
+    notices: list[str]  # what the operator should know that it lacks
 
 
 @dataclass(frozen=True)
@@ -114,11 +123,8 @@ async def inherited_rules(root: Path) -> list[str]:
     return rules
 
 
-async def snapshot(repository: Repository, root: Path, state: Path) -> tuple[str, list[str]]:
-    """The commit, and what the operator should know that it lacks.
-
-    The caller holds the folder's lock, so a lock on the index can only be a dead process's.
-    """
+async def snapshot(repository: Repository, root: Path, state: Path) -> Snapshot:
+    """The caller holds the folder's lock, so a lock on the index can only be a dead process's."""
     index = repository.path / "snapshot.index"
     index.with_suffix(".index.lock").unlink(missing_ok=True)
     git = repository.git.in_tree(root, index).using("core.fsync=objects,index")
@@ -138,7 +144,12 @@ async def snapshot(repository: Repository, root: Path, state: Path) -> tuple[str
             await set_entries(git, {prefix + path: entry for path, entry in entries.items()})
         else:
             notices.append(_ONLY_CHECKED_OUT.format(root / prefix))
-    return await repository.commit(await git.line("write-tree"), [], "Snapshot of the workspace"), notices
+    commit = await repository.commit(await git.line("write-tree"), [], "Snapshot of the workspace")
+    return Snapshot(commit, _collapsed({*listing.ignored, *secret}), notices)
+
+
+def _collapsed(paths: set[str]) -> list[str]:
+    return sorted(path for path in paths if paths.isdisjoint(f"{up}/" for up in parents(path.rstrip("/"))))
 
 
 def _secret_files(root: Path, untracked: set[str], unchanged: set[str], folder: Path) -> set[str]:
@@ -180,28 +191,56 @@ async def _listing(repository: Repository, root: Path, state: Path) -> _Listing:
 
 async def _one_repository(
     repository: Repository, folder: Path, left_out: list[str], *, nested: bool
-) -> tuple[bytes, bytes]:
-    """What git lists as tracked, and as untracked."""
+) -> tuple[bytes, bytes, bytes]:
+    """What git lists as tracked, as untracked and as ignored."""
     git = Git.as_operator(folder)
     found = await owner(folder)
     if found is None or (nested and found.prefix):  # a plain folder, or a submodule that was never fetched
         git = git.using(GIT_DIR=repository.path).in_tree(folder, repository.path / "no.index")
-    tracked, (code, untracked, said) = await asyncio.gather(
-        git.run("ls-files", "-z", "--stage", "-t"),
-        git.attempt("ls-files", "-z", *ignores.options(left_out), seconds=LISTING_SECONDS),
-    )
+    tracked, others = await asyncio.gather(git.run("ls-files", "-z", "--stage", "-t"), _others(git, left_out))
+    return tracked, *others
+
+
+async def _others(git: Git, left_out: list[str]) -> tuple[bytes, bytes]:
+    """One walk finds the few places that git does not track, and only those are held against the rules."""
+    # A folder that stands where a tracked file was is listed only as killed.
+    places = split(await _walk(git, "--others", "--killed", "--directory"))
+    if not places:
+        return b"", b""
+    # `.git` matches nothing. git fails on pathspecs that all lie below one ignored folder.
+    options = [
+        *ignores.options(left_out),
+        "--",
+        *([*places, ".git"] if len(places) < _MOST_PATHSPECS else ()),
+    ]
+    git = git.using(GIT_LITERAL_PATHSPECS="1")
+    untracked, ignored = await side_by_side([_walk(git, *options), _walk(git, "-i", "--directory", *options)])
+    return untracked, ignored
+
+
+async def _walk(git: Git, *options: str) -> bytes:
+    code, output, said = await git.attempt("ls-files", "-z", *options, seconds=LISTING_SECONDS)
     if _UNREADABLE_RULES.search(said):  # git only warns, and lists what they would have ignored
-        raise _unknown_rules(folder, said)
+        raise _unknown_rules(git.cwd, said)
     if code:
         raise GitError(f"git ls-files failed: {said}")
-    return tracked, untracked
+    return output
 
 
 def _add(
-    listing: _Listing, folder: Path, prefix: str, staged: bytes, others: bytes, left_out: list[str]
+    listing: _Listing,
+    folder: Path,
+    prefix: str,
+    staged: bytes,
+    others: bytes,
+    ignored: bytes,
+    left_out: list[str],
 ) -> list[str]:
     """Add one repository's files, and return the prefixes of the repositories inside it."""
     records, found = split(staged), ignores.without_tagged(split(others))
+    unwanted = {*split(ignored), *(f"{path}/" for path in ignores.tagged(split(others)))}
+    unwanted -= {"./", *(f"{up}/" for path in left_out for up in parents(path))}
+    listing.ignored += [prefix + path for path in outside(unwanted, left_out)]
     if absent := sparse.absent(folder, records):
         listing.absent[prefix] = absent
     tracked = [path for record in records if (path := record.partition("\t")[2]) not in absent]

@@ -17,6 +17,7 @@ from engine.workspace.checkout import check_out
 from engine.workspace.clone import Clone
 from engine.workspace.disk import remove, to_the_end
 from engine.workspace.git import check_version, locked, split
+from engine.workspace.listings import Listings
 from engine.workspace.merge import Merge, markers, merge, overlay
 from engine.workspace.repository import Change, Entry, Repository, checked
 
@@ -31,6 +32,7 @@ class Workspace:
     def __init__(self, root: Path, state: Path) -> None:
         self.root = root
         self.state = state
+        self._left_out: list[str] | None = None
 
     async def check(self) -> None:
         """Raise Refused for whatever can be known without listing the folder."""
@@ -44,13 +46,20 @@ class Workspace:
         """
         self._check_folder()
         async with self._folder_lock("The workspace could not be read") as repository:
-            commit, notices = await source.snapshot(repository, self.root.resolve(), self.state.resolve())
-        if notify and notices:
-            notify(Notice("\n".join(notices), "warning"))
-        return commit
+            taken = await source.snapshot(repository, self.root.resolve(), self.state.resolve())
+        self._left_out = taken.left_out
+        if notify and taken.notices:
+            notify(Notice("\n".join(taken.notices), "warning"))
+        return taken.commit
+
+    async def ignored(self) -> list[str]:
+        """What the latest snapshot left out: ignored, generated and secret. Folders end in a slash."""
+        if self._left_out is None:
+            await self.snapshot()
+        return list(self._left_out or ())
 
     async def files(self, commit: str) -> list[str]:
-        return await self._repository.git.names("ls-tree", "-r", "--name-only", checked(commit))
+        return list((await self._listings.of(commit)).paths)
 
     async def tree(self, commit: str) -> str:
         return await self._repository.tree(commit)
@@ -62,9 +71,9 @@ class Workspace:
         """The file's first `limit` bytes. The rest is never loaded."""
         return (await self._repository.read(commit, [path], limit)).get(path)
 
-    async def regular_files(self, commit: str) -> dict[str, Entry]:
+    async def regular_files(self, commit: str) -> Mapping[str, Entry]:
         """Every file but symlinks and submodules."""
-        return await self._repository.regular_files(commit)
+        return (await self._listings.of(commit)).regular
 
     async def read_many(self, files: Mapping[str, Entry], *, each: int, total: int) -> dict[str, bytes]:
         """The files of at most `each` bytes, in order, for as long as they fit in `total`."""
@@ -209,6 +218,10 @@ class Workspace:
     @cached_property
     def _repository(self) -> Repository:
         return Repository(self.state.resolve() / "work.git")
+
+    @cached_property
+    def _listings(self) -> Listings:
+        return Listings(self._repository)
 
     @property
     def _clones(self) -> Path:

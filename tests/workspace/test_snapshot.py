@@ -44,18 +44,43 @@ async def test_dependencies_caches_and_env_files_stay_out_unless_tracked(workspa
     assert await listed(workspace) == sorted(kept + generated * tracked)
 
 
+@pytest.mark.parametrize("make", [repository, write])
+async def test_what_a_snapshot_left_out_is_named(root, make):
+    make(root, {".gitignore": "*.log\ndata/\n", "src/a": "x", "web/app.js": "x"})
+    repository(root / "nested", {".gitignore": "out\n"})
+    folders = ["data/", "nested/out/", "new/__pycache__/", "py/", "web/node_modules/"]
+    files = [".env", "new/deep/a.log", "src/[a].log"]
+    write(root, dict.fromkeys([*files, *(f"{folder}a/b" for folder in folders)], "x"))
+    write(root, {"py/pyvenv.cfg": "", "py/a.log": "x", "new/deep/kept": "x"})
+    workspace = Workspace(root, root / "var/state")
+    assert await workspace.ignored() == sorted(folders + files)
+    write(root, {".env": None} | (many := {f"src/{n}.log": "x" for n in range(101)}))
+    assert "new/deep/kept" in await listed(workspace)
+    assert await workspace.ignored() == sorted([*folders, *files[1:], *many])
+
+
+async def test_an_ignored_folder_may_hold_tracked_files(workspace, root):
+    repository(root, {".gitignore": "build/\n", "build/kept": "x"})
+    write(root, {"build/deep/er/a.o": "x"})
+    assert await workspace.ignored() == ["build/deep/"]
+
+
 async def test_later_snapshots_follow_every_kind_of_change(workspace, root):
     repository(root, {"same": "aa", "file": "1", "folder/x": "1", "linked/x": "1", "other/x": "2"})
     write(root, {"soon.ignored": "1"})
     first = await workspace.snapshot()
+    before = await workspace.files(first)
     assert await workspace.snapshot() == first
     write(root, {"same": "bb", "file": None, "file/x": "1", "folder/x": None, "folder": "1"})
     write(root, {"linked/x": None, "linked": "-> other", ".gitignore": "*.ignored"})
     os.mkfifo(root / "pipe")
     second = await workspace.snapshot()
     assert await workspace.files(second) == [".gitignore", "file/x", "folder", "linked", "other/x", "same"]
-    assert await workspace.read(second, "same") == b"bb"
-    assert await Workspace(root, workspace.state.with_name("fresh")).snapshot() == second
+    assert await workspace.read(second, "same") == b"bb" and await workspace.files(first) == before
+    fresh = Workspace(root, workspace.state.with_name("fresh"))
+    assert await fresh.snapshot() == second
+    derived, read = await workspace.regular_files(second), await fresh.regular_files(second)
+    assert list(derived.items()) == list(read.items()) and "linked" not in read
 
 
 async def test_names_bytes_links_and_modes_reach_a_clone_exactly(workspace, root, home):
