@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from engine.core.text import newest
 from store.table import Record
 
+LONGEST_OUTPUT = 4_000  # characters in one event
 log = logging.getLogger(__name__)
 
 
@@ -42,6 +44,22 @@ class Activity:
 
 
 @dataclass(frozen=True, slots=True)
+class CommandOutput:
+    """A piece of what a running command prints: that of the tool call `call_id`, or the check `check_id`.
+
+    The call's or the check's record replaces all of them. A `background` command goes on after its call.
+    """
+
+    type: ClassVar[str] = "command_output"
+    text: str
+    run_id: str
+    turn_id: str = ""
+    call_id: str = ""
+    check_id: str = ""
+    background: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Notice:
     """Something to tell the operator that belongs to no record."""
 
@@ -55,7 +73,7 @@ class OrgReloaded:
     type: ClassVar[str] = "org_reloaded"
 
 
-Event = Record | Delta | Activity | Notice | OrgReloaded
+Event = Record | Delta | Activity | CommandOutput | Notice | OrgReloaded
 Listener = Callable[[Event], None]
 
 
@@ -73,6 +91,20 @@ class Bus:
             self._listeners = tuple(other for other in self._listeners if other is not listener)
 
         return unsubscribe
+
+    def output_of(
+        self,
+        run_id: str,
+        *,
+        turn_id: str = "",
+        call_id: str = "",
+        check_id: str = "",
+        background: bool = False,
+    ) -> Callable[[str], None]:
+        """The `on_output` of a command, which publishes each piece."""
+        return lambda text: self.publish(
+            CommandOutput(newest(text, LONGEST_OUTPUT), run_id, turn_id, call_id, check_id, background)
+        )
 
     def publish(self, event: Event) -> None:
         for listener in self._listeners:

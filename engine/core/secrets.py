@@ -56,6 +56,18 @@ class Secrets:
     def found_in(self, text: str) -> bool:
         return any(value in text for value in self._values)
 
+    def safe_end(self, text: str) -> int:
+        """How much of a text that will go on can be masked now, with no secret cut in two."""
+        end = len(text)
+        for value in self._values:
+            starts = range(max(0, len(text) - len(value) + 1), end)
+            end = next((at for at in starts if text[at] == value[0] and value.startswith(text[at:])), end)
+        while True:
+            across = (text.find(v, max(0, end - len(v) + 1), end + len(v) - 1) for v in self._values)
+            if (start := max(across, default=-1)) < 0:
+                return end
+            end = start
+
     def clean(self, text: str, *, keep_lines: bool = False) -> str:
         """Text fit to store, show or send: secrets masked, and no lone surrogate to break UTF-8."""
         if not text.isascii():

@@ -4,6 +4,7 @@ import re
 
 from engine.core.errors import Misuse
 
+LEFT_OUT = "[Some output is left out.]"
 _ESCAPE = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor movement
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # titles, links and other strings
@@ -26,6 +27,19 @@ def plain(text: str) -> str:
     """A command's output without escape sequences, and with only the last state of a line that is redrawn."""
     lines = _ESCAPE.sub("", _TO_FIRST_COLUMN.sub("\r", text)).split("\n")
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)
+
+
+def redraws_line(text: str) -> bool:
+    """Whether this output overwrites the line that the output before it left unfinished."""
+    return "\r" in _ESCAPE.sub("", _TO_FIRST_COLUMN.sub("\r", text.partition("\n")[0])).rstrip("\r")
+
+
+def newest(output: str, characters: int) -> str:
+    """The end of a command's output, from the start of a line if there is one, and marked if it was cut."""
+    if len(output) <= characters:
+        return output
+    end = output[-characters:]
+    return f"{LEFT_OUT}\n" + (end.partition("\n")[2] or end)
 
 
 def gist(text: str, characters: int) -> str:
