@@ -13,6 +13,7 @@ from engine.core.secrets import Secrets
 from engine.workspace import bubblewrap, prepare, seatbelt, toolchains, variables
 from engine.workspace.capture import Finished, capture
 from engine.workspace.clone import Clone
+from engine.workspace.live_output import OnOutput
 from engine.workspace.policy import SandboxPolicy
 
 __all__ = ["Finished", "Sandbox"]
@@ -40,7 +41,14 @@ class Sandbox:
         return bool(self._program)
 
     async def run(
-        self, clone: Clone, command: str, *, timeout: float, network: bool = False, operators: bool = False
+        self,
+        clone: Clone,
+        command: str,
+        *,
+        timeout: float,
+        network: bool = False,
+        operators: bool = False,
+        on_output: OnOutput | None = None,
     ) -> Finished:
         """Run `command` at the clone's root. With no sandbox it runs plainly, so get approval first.
 
@@ -50,7 +58,9 @@ class Sandbox:
         await self.available()
         try:
             argv, env = await asyncio.to_thread(self._prepare, clone, command, network, operators)
-            done = await capture(argv, cwd=clone.path, env=env, timeout=timeout, secrets=self._secrets)
+            done = await capture(
+                argv, cwd=clone.path, env=env, timeout=timeout, secrets=self._secrets, on_output=on_output
+            )
         except (OSError, ValueError) as error:  # a full disk, a NUL, or a command past the system's length
             done = Finished(_CANNOT_START, f"The command could not start: {error}", False, 0)
         if done.exit_code != 0 and (cause := full_disk.behind(done.output, clone.path)):
