@@ -8,6 +8,7 @@ from pathlib import Path
 
 from engine.workspace import system, toolchains
 from engine.workspace.clone import Clone
+from engine.workspace.environments import is_environment
 from engine.workspace.secrets import has_secret_name
 
 # These hold everybody's files, so none is shown whole, even if it is on PATH or a command names it.
@@ -43,7 +44,7 @@ class SandboxPolicy:
         base = [_follow(path, links) for path in system.readable()]
         extra = {_follow(path, links) for path in {*named, *tools, *projects, *granted}}
         for path in extra:
-            if source in path.parents and (toolchains.is_environment(path) or path.name == "node_modules"):
+            if source in path.parents and (is_environment(path) or path.name == "node_modules"):
                 borrowed.append(path.relative_to(source))
         shown = outermost(
             path

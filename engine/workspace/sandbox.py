@@ -48,6 +48,7 @@ class Sandbox:
         timeout: float,
         network: bool = False,
         operators: bool = False,
+        lasting: bool = False,
         on_output: OnOutput | None = None,
     ) -> Finished:
         """Run `command` at the clone's root. With no sandbox it runs plainly, so get approval first.
@@ -78,7 +79,7 @@ class Sandbox:
     def _prepare(
         self, clone: Clone, command: str, network: bool, operators: bool
     ) -> tuple[list[str], dict[str, str]]:
-        named = variables.named(self._env(), self._secrets)
+        named = variables.named([*self._env(), *clone.env], self._secrets)
         inherited = variables.inherited(self._secrets)
         env = variables.for_command(clone, inherited | named)
         with self._preparing:

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from engine.workspace import system
+from engine.workspace.environments import is_environment
 
 # Each finds its folder through HOME, which commands do not get, unless its variable is set.
 MANAGERS = {
@@ -47,10 +48,6 @@ _SYSTEM = ("/usr/bin", "/usr/sbin", "/etc/alternatives")
 _LINKS_FOLLOWED = 8
 _ABSOLUTE_PROGRAM = re.compile(r"""(?<=["'])/[^"']*?(?=/bin/)|(?<![\w./-])/[^\s"';&|]*?(?=/bin/)""")
 _EDITABLE_TARGET = re.compile(r"""^/.*$|(?<=['"])/[^'"\n]+(?=['"])""", re.M)
-
-
-def is_environment(folder: Path) -> bool:
-    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
 
 
 def settings(names: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from engine.core.secrets import Secrets, without_logins
 from engine.workspace.clone import Clone
+from engine.workspace.environments import is_environment
 from engine.workspace.process import is_ours
-from engine.workspace.toolchains import MANAGERS, PATH_VARIABLES, is_environment
+from engine.workspace.toolchains import MANAGERS, PATH_VARIABLES
 
 _HARMLESS = """
     USER LOGNAME SHELL TERM COLORTERM NO_COLOR CI TZ LANG LANGUAGE SOURCE_DATE_EPOCH
