@@ -15,6 +15,7 @@ from engine.runs.kinds import KINDS
 from engine.runs.options import DEPENDENCIES
 from engine.tools.tool import Tool
 from engine.turn.turns import Turns
+from engine.workspace import ecosystems
 from engine.workspace.clone import Clone
 from engine.workspace.sandbox import Sandbox
 from engine.workspace.workspace import Workspace
@@ -100,10 +101,22 @@ class ActiveRun:
 
     async def clone(self, name: str, commit: str, *, keep: bool = False, fresh: bool = False) -> Clone:
         copied = [folder for folder in DEPENDENCIES if self._installs_into(folder)]
-        shared = [path for path in self.record.share if path not in copied]
+        record = self.record
         return await self.equipment.workspace.clone(
-            f"{self.record.id}/{name}", commit, share=shared, copy=copied, keep=keep, fresh=fresh
+            f"{record.id}/{name}",
+            commit,
+            share=[path for path in record.share if not os.path.isabs(path) and path not in copied],
+            copy=copied,
+            caches=await self.once(self._caches, record.base or commit),
+            outside=[Path(path) for path in record.share if os.path.isabs(path)],
+            env=record.env,
+            keep=keep,
+            fresh=fresh,
         )
+
+    async def _caches(self, commit: str) -> list[Path]:
+        workspace = self.equipment.workspace
+        return await asyncio.to_thread(ecosystems.caches, workspace.root, await workspace.files(commit))
 
     def _installs_into(self, folder: str) -> bool:
         """Setup gets a copy of what would be read-only, unless the operator chose both it and the sharing."""
