@@ -92,7 +92,12 @@ async def _execute(
         timeout = min(seconds or LONGEST_SECONDS, LONGEST_SECONDS)
         for prefix in ("",) if purpose == "setup" else (_ASK_FOR_A_REPORT, ""):
             done = await equipment.sandbox.run(
-                clone, prefix + command, timeout=timeout, network=network, operators=by == "operator"
+                clone,
+                prefix + command,
+                timeout=timeout,
+                network=network,
+                operators=by == "operator",
+                on_output=equipment.turns.services.bus.output_of(record.id, check_id=id),
             )
             if "unrecognized arguments: --junitxml" not in done.output:  # a project may turn that plugin off
                 break
