@@ -8,7 +8,9 @@ from store.records import Json
 
 DECISIVE = ("verdict", "outcome", "decision")
 _TELLING = ("command", "pattern", "path", "url", "question", "query", "target", "brief", "title", "name")
-_PARAMETERS = {tool.name: tool.parameters for tool in files.TOOLS} | {"run_shell": shell.Command}
+_PARAMETERS = {tool.name: tool.parameters for tool in (*files.TOOLS, shell.OUTPUT_TOOL)} | {
+    "run_shell": shell.Command,
+}
 
 
 def understood(name: str, arguments: Json) -> Json:
@@ -22,8 +24,12 @@ def understood(name: str, arguments: Json) -> Json:
 def summary(name: str, arguments: Json) -> str:
     arguments = understood(name, arguments)
     match name, arguments:
-        case "run_shell", {"command": str(command), "workdir": str(folder)} if folder not in ("", "."):
-            return headline(f"{folder}$ {command}") + (" …" if "\n" in command.strip() else "")
+        case "run_shell", {"command": str(command)}:
+            folder, more = arguments.get("workdir", ""), " …" if "\n" in command.strip() else ""
+            line = headline(command if folder in ("", ".") else f"{folder}$ {command}") + more
+            return f"(background) {line}" if arguments.get("background") else line
+        case "shell_output", {"id": id}:
+            return headline(f"stop {id}" if arguments.get("stop") else str(id))
         case "read_file", {"path": path, "end_line": int(last)} if last > 0:
             return headline(f"{path}:{arguments.get('start_line') or 1}–{last}")
         case "read_file", {"path": path, "start_line": int(first)}:

@@ -6,7 +6,7 @@ import time
 from crewlet_tui.cli.output import Output, indented
 from crewlet_tui.tool_calls import summary
 from crewlet_tui.wording import arguments_of, joined, result, terms
-from engine.core.events import Activity, Delta, Event, Notice, OrgReloaded
+from engine.core.events import Activity, CommandOutput, Delta, Event, Notice, OrgReloaded
 from engine.runs.evidence import check_name
 from store.money import dollars
 from store.records import UNANSWERED, Approval, Charge, Check, Note, Phase, Round, Run, Stage, ToolCall, Turn
@@ -130,12 +130,16 @@ class Progress:
             case Delta(kind="text"):
                 earlier = self._saying if self._speaker == event.phase_id else ""
                 self._speaker, self._saying = event.phase_id, (earlier + event.text)[-1000:]
-            case Round():
+            case CommandOutput(background=False):
+                earlier = self._saying if self._speaker == (event.call_id or event.check_id) else ""
+                self._speaker, self._saying = event.call_id or event.check_id, (earlier + event.text)[-1000:]
+            case Round() | ToolCall():
                 self._saying = ""
             case Check(status="running"):
                 self._doing[event.id] = check_name(event)
             case Turn() | Check() if event.status != "running":
                 self._doing.pop(event.id, None)
+                self._saying = "" if self._speaker == event.id else self._saying
             case Charge(status="settled" | "estimated"):
                 self._spent += event.cost or 0
         if self._doing and not self._drawing:

@@ -12,7 +12,7 @@ from engine.org.schema import PARTS, Chains, OrgFile, Role, UnitSpec, Worker
 
 BUILT_IN_TOOLS = (
     *("read_file", "write_file", "edit_file", "list_dir", "glob", "grep", "run_shell", "web_fetch"),
-    *("read_result", "todo_write", "ask_operator", "start_run", "run_sandbox", "delegate"),
+    *("shell_output", "read_result", "todo_write", "ask_operator", "start_run", "run_sandbox", "delegate"),
     *("submit_work", "submit_review", "submit_verdict", "submit_result"),
     *("list_mcp_server_tools", "activate_tool", "a2a_ask", "lookup_colleague"),
     *("reflect_and_persist", "query_episodes", "use_skill", "load_tool_skill", "mark_onboarded"),

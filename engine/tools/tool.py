@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from pydantic import ValidationError
 
+from engine.core.events import Bus
 from engine.core.halt import Halt
 from engine.core.needs import Ask
 from engine.core.secrets import Secrets
@@ -20,6 +21,7 @@ from store.records import Phase, ToolCall, Turn
 from store.table import Record
 
 if TYPE_CHECKING:
+    from engine.tools.background import Background
     from engine.workspace.clone import Clone
 
 Effect = Literal["read", "write", "record", "reentrant"]
@@ -57,6 +59,8 @@ class Context:
     halt: Halt
     secrets: Secrets
     clone: "Callable[[], Awaitable[Clone]]"  # the turn's private copy of the workspace, made on first use
+    bus: Bus
+    background: "Background"
 
 
 @dataclass(frozen=True, eq=False)

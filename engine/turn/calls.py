@@ -56,6 +56,8 @@ async def _run(
     if closing and phase.record.ending == "submitted":
         raise ToolError("Not run: this phase has already been submitted.")
     arguments = tool.parse(read_arguments(call.arguments))
+    if closing:  # the work is about to be checked, so nothing may still be changing it
+        await phase.background.stop_all("when you submitted")
     call.effect, call.surface = tool.effect, tool.surface
     call.origin = f"mcp:{tool.server}" if tool.server else "builtin"
     context = Context(
@@ -67,6 +69,8 @@ async def _run(
         turn.halt,
         services.secrets,
         turn.assignment.clone,
+        services.bus,
+        phase.background,
     )
     if tool.ask and (ask := await tool.ask(context, arguments)):
         approval = await turn.ask(call.id, ask)

@@ -8,6 +8,7 @@ from typing import Protocol
 from engine.budget.limits import Slice
 from engine.models.catalogue import Model
 from engine.models.messages import Effort, Request, User
+from engine.tools.background import Background
 from engine.tools.tool import Tool
 from engine.turn import text_protocol
 from engine.turn.active import ActiveTurn
@@ -58,6 +59,7 @@ class ActivePhase:
     conversation: Conversation
     surface: Surface
     on_trial: bool = False  # its model has yet to show that it calls tools
+    background: Background = field(default_factory=Background)
 
     @property
     def chain(self) -> Sequence[Model]:

@@ -8,6 +8,7 @@ from engine.core.errors import Failure
 from engine.core.halt import working
 from engine.models import size
 from engine.models.messages import Request
+from engine.tools import shell
 from engine.turn import rounds, text_protocol, tracing, window
 from engine.turn.active import ActiveTurn
 from engine.turn.advisers import Advisers
@@ -64,6 +65,7 @@ class Phases:
                 return await rounds.converse(phase, self.advisers)
             finally:
                 phase.record.worked_seconds = clock.worked
+                await phase.background.stop_all()
 
     def _surface(self, plan: Plan, record: Phase) -> Surface:
         return Surface(self.turn, record, plan.tools, plan.closing, plan.chain[0].window)
@@ -79,7 +81,10 @@ class Phases:
             record.first_round, record.grace = used + 1, 0
             record.cap, record.ceiling = used + plan.cap, used + max(plan.cap, plan.ceiling)
             await self.turn.services.store.save(record)
-        return ActivePhase(self.turn, plan, record, conversation, surface)
+        phase = ActivePhase(self.turn, plan, record, conversation, surface)
+        if shell.used_background(conversation.all_calls):
+            phase.background.tell_of_end("when this turn was interrupted")
+        return phase
 
     async def _open(self, plan: Plan) -> ActivePhase:
         turn = self.turn
@@ -143,7 +148,8 @@ class Phases:
 def _calls_as_text(phase: ActivePhase) -> Section:
     """Where the reply is the submission and its code blocks are the edits, no tool is listed for those."""
     implied = {phase.surface.closing.name, *_IMPLIED} if phase.plan.expected and phase.surface.closing else ()
-    listed = [t.spec for name, t in phase.surface.tools.items() if not t.text_only and name not in implied]
+    unlisted = {*implied, shell.OUTPUT_TOOL.name}  # no optional argument is listed, so `background` is not
+    listed = [t.spec for name, t in phase.surface.tools.items() if not t.text_only and name not in unlisted]
     return Section(
         "tools", "Tools", fill("text_calls", tools=text_protocol.describe(listed)) if listed else ""
     )

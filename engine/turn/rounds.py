@@ -22,6 +22,7 @@ EMPTY_CORRECTIVES = 1
 REPEATS_CORRECTED = 3
 REPEATS_ENDED = 5
 ERRING_ROUNDS = 3
+_COMMANDS = ("run_shell", "shell_output")
 
 
 class Advisers(Protocol):
@@ -130,7 +131,7 @@ def _keeps_erring(phase: ActivePhase) -> bool:
     """A command that exits with an error is an observation, and no misuse of a tool."""
     latest = phase.conversation.calls[-ERRING_ROUNDS:]
     return len(latest) == ERRING_ROUNDS and all(
-        any(call.status == "error" and not (call.name == "run_shell" and call.started_at) for call in made)
+        any(call.status == "error" and not (call.name in _COMMANDS and call.started_at) for call in made)
         for made in latest
     )
 

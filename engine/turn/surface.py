@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from engine.models.messages import ToolSpec
+from engine.tools import shell
 from engine.tools.skills import MAX_BYTES, ToolSkill
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
 from engine.turn.active import ActiveTurn
@@ -48,6 +49,8 @@ class Surface:
         self.skills: list[ToolSkill] = []
         self.specs: tuple[ToolSpec, ...] = ()
         own = [tool(self.read_result, "read")] if working else []
+        if "run_shell" in self.tools:
+            own.append(shell.OUTPUT_TOOL)
         if self.servers:
             own.append(tool(self.list_mcp_server_tools, "read", result_limit=32_000))
             own.append(tool(self.activate_tool, "record"))

@@ -65,6 +65,19 @@ async def test_a_turn_streams_takes_a_note_and_reads_the_same_after_a_restart(wo
         assert app.clipboard == (await app.crew.store.get(Phase, "t1.e1")).system
 
 
+async def test_a_running_command_and_a_running_verify_show_their_last_lines(world):
+    command = call(
+        "run_shell", command="touch hold; seq -f '[b]row %g' 9; while [ -e hold ]; do sleep 0.02; done"
+    )
+    world.vendor.script = replies(say(command, fix(), submit()))
+    async with console(world, (160, 48)) as (app, _):
+        verify = "grep -q 'a + b' calc.py && seq -f 'case %g' 2 && sleep 60"
+        await app.crew.start("Fix add.", Options(pipeline="bare", verify=verify))
+        assert "row 4" not in await sees(app, "│ [b]row 5", "│ [b]row 9")
+        next(world.state.rglob("hold")).unlink()
+        assert "row 9" not in await sees(app, "── verify", "│ case 2")
+
+
 async def test_a_retry_counts_down_and_a_note_never_read_expires(world):
     world.vendor.script = lambda seen: http_error(429, retry_after=50, message="slow down")
     async with running(world) as (app, _):

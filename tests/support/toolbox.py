@@ -4,14 +4,18 @@ import asyncio
 import shutil
 import time
 import uuid
+from itertools import count
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from engine.core.events import Bus
 from engine.core.halt import Halt
 from engine.core.secrets import Secrets
 from engine.org.load import load
 from engine.tools import files, web
+from engine.tools.background import Background
 from engine.tools.tool import Context, Output
 from engine.workspace.sandbox import Sandbox
 
@@ -42,9 +46,14 @@ class Toolbox:
 
         self.clone = clone
         self.tools = {tool.name: tool for tool in (*files.TOOLS, *web.TOOLS, *extra)}
-        self.context = Context(org, org.seats["ben"], None, None, None, Halt(), known_secrets(), get_clone)
+        turn, phase = SimpleNamespace(id="t1", run_id="1"), SimpleNamespace(text_protocol=False)
+        self.context = Context(
+            org, org.seats["ben"], turn, phase, None, Halt(), known_secrets(), get_clone, Bus(), Background()
+        )
+        self._calls = count(1)
 
     async def call(self, name, **arguments):
+        self.context.call = SimpleNamespace(id=f"c{next(self._calls)}")
         result = await self.tools[name].run(self.context, self.tools[name].parse(arguments))
         return result if isinstance(result, Output) else Output(result)
 

@@ -117,5 +117,5 @@ async def test_the_result_shows_how_the_command_ended(sandbox, workspace, tmp_pa
     assert [(result.ok, result.text) for result in results] == [
         (True, "[exit status 0]"),
         (False, "no\n[exit status 2]"),
-        (False, "[Stopped after 0.1 seconds.]"),
+        (False, "[Stopped after 0.1 seconds.]\n[If it is a server, set background: true.]"),
     ]

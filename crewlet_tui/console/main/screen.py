@@ -21,7 +21,7 @@ from crewlet_tui.console.main.welcome import Welcome
 from crewlet_tui.console.transcript.pane import TurnPane
 from crewlet_tui.console.widgets.footer import Footer
 from crewlet_tui.console.widgets.header import Header
-from engine.core.events import Activity, Delta, Event, OrgReloaded
+from engine.core.events import Activity, CommandOutput, Delta, Event, OrgReloaded
 from engine.models.access import missing_keys
 from store.records import Run
 
@@ -119,7 +119,7 @@ class MainScreen(Screen[None]):
 
     def feed(self, event: Event) -> None:
         self.turn.feed(event)
-        if isinstance(event, Delta | Activity):
+        if isinstance(event, Delta | Activity | CommandOutput):
             return
         self.view.feed(event)
         self.budget.feed(event)

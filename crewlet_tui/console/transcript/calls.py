@@ -54,6 +54,12 @@ def draw_call(width: int, call: ToolCall, open: bool, glyph: Span, state: Span) 
     return indent([head, *indent(body, "    ")], "   ")
 
 
+def draw_output(width: int, text: str, most: int = 5) -> list[Line]:
+    """The last lines of a command that is still running, each cut to one row."""
+    lines = [line for line in text.split("\n") if line.strip()][-most:]
+    return indent([shorten([("│ ", "line"), (clean(line), "muted")], width - 7) for line in lines], " " * 7)
+
+
 def _hunks(diff: str) -> list[str]:
     lines = diff.removesuffix("\n").split("\n")
     return lines[2:] if diff.startswith("--- ") else lines

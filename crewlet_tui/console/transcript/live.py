@@ -1,10 +1,12 @@
-"""What every running phase is doing right now, which no record holds yet."""
+"""What every running phase and command is doing right now, which no record holds yet."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from engine.core.events import Activity, Delta, Event
-from store.records import Phase, Round, Turn
+from engine.core.events import Activity, CommandOutput, Delta, Event
+from store.records import UNANSWERED, Check, Phase, Round, ToolCall, Turn
+
+_TAIL = 4_000  # characters kept of a running command's output
 
 
 @dataclass(slots=True)
@@ -25,6 +27,7 @@ class Streams:
 
     def __init__(self) -> None:
         self._turns: dict[str, dict[str, Stream]] = {}
+        self.outputs: dict[str, CommandOutput] = {}  # by call or check: the end of what it has printed
 
     def of(self, turn_id: str) -> dict[str, Stream]:
         """By phase."""
@@ -34,6 +37,14 @@ class Streams:
         if isinstance(event, Delta):
             if stream := self.of(event.turn_id).get(event.phase_id):
                 stream.pieces[event.kind].append(event.text)
+        elif isinstance(event, CommandOutput):
+            id = event.call_id or event.check_id
+            before = self.outputs[id].text if id in self.outputs else ""
+            self.outputs[id] = replace(event, text=(before + event.text)[-_TAIL:])
+        elif isinstance(event, ToolCall | Check):
+            ended = event.status not in UNANSWERED
+            if ended and event.id in self.outputs and not self.outputs[event.id].background:
+                del self.outputs[event.id]
         elif isinstance(event, Activity):
             streams = self._turns.setdefault(event.turn_id, {})
             last = streams.get(event.phase_id)
@@ -50,3 +61,4 @@ class Streams:
             self.of(event.turn_id).pop(event.id, None)
         elif isinstance(event, Turn) and event.status != "running":
             self._turns.pop(event.id, None)
+            self.outputs = {id: last for id, last in self.outputs.items() if last.turn_id != event.id}

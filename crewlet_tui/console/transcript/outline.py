@@ -3,19 +3,21 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 from crewlet_tui.console.text.lines import Line, Span
 from crewlet_tui.console.transcript import calls, entries
 from crewlet_tui.console.transcript.block import Block, Folds, further_parts
-from crewlet_tui.console.transcript.live import Stream
+from crewlet_tui.console.transcript.live import Stream, Streams
 from crewlet_tui.console.transcript.transcript import Transcript
-from crewlet_tui.wording import counted, duration, joined, sign
-from store.records import UNANSWERED, Message, Phase, ToolCall
+from crewlet_tui.wording import counted, duration, headline, joined, sign
+from engine.runs.evidence import check_name
+from store.records import UNANSWERED, Check, Message, Phase, ToolCall
 
 EARLIER, LATER = "earlier", "later"  # what the keys of the window's two edges begin with
+CHECK_LINES = 12
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _NOTHING = ("", "")
 _MESSAGES = {
@@ -28,8 +30,9 @@ _MESSAGES = {
 
 
 class Outline:
-    def __init__(self, transcript: Transcript, streams: dict[str, Stream], folds: Folds) -> None:
-        self.record, self.turn, self.streams, self.folds = transcript, transcript.turn, streams, folds
+    def __init__(self, transcript: Transcript, streams: Streams, folds: Folds) -> None:
+        self.record, self.turn, self.folds = transcript, transcript.turn, folds
+        self.streams, self.outputs = streams.of(self.turn.id), streams.outputs
         self.now = time.time()
         self.moving = False  # whether a spinner or a countdown is drawn
         self._hosted: dict[str, list[Phase]] = defaultdict(list)
@@ -168,6 +171,8 @@ class Outline:
         block.source = partial(calls.whole, call)
         block.suffix = ".diff" if call.diff else ".md" if calls.is_submission(call) else ".txt"
         yield block
+        if output := self.outputs.get(call.id):
+            yield Block(f"{call.id} output", calls.draw_output, (output.text,), stop=False)
         if open:
             yield from further_parts(block, call.result, self.folds, margin=7)
         for worker in self._hosted.get(call.id, ()):
@@ -209,6 +214,16 @@ class Outline:
         for block in self._rounds(phase, 1, count + 1) if open else ():
             block.depth += 1
             yield block
+
+
+def running_checks(checks: Iterable[Check], streams: Streams) -> Iterator[Block]:
+    """The engine's own commands belong to no turn, and are shown under the one on view."""
+    for check in checks:
+        yield Block(
+            check.id, entries.draw_phase, (check_name(check), headline(check.command, 60)), stop=False
+        )
+        if output := streams.outputs.get(check.id):
+            yield Block(f"{check.id} output", calls.draw_output, (output.text, CHECK_LINES), stop=False)
 
 
 def _block(

@@ -9,14 +9,14 @@ from crewlet_tui.console.actions import Action
 from crewlet_tui.console.transcript import entries
 from crewlet_tui.console.transcript.block import Block
 from crewlet_tui.console.transcript.live import Streams
-from crewlet_tui.console.transcript.outline import EARLIER, LATER, Outline
+from crewlet_tui.console.transcript.outline import EARLIER, LATER, Outline, running_checks
 from crewlet_tui.console.transcript.transcript import Transcript
 from crewlet_tui.console.transcript.view import BlockView
 from crewlet_tui.console.wired import console_of
 from crewlet_tui.wording import joined, one_line
-from engine.core.events import Event
+from engine.core.events import CommandOutput, Event
 from store.errors import StoreError
-from store.records import Phase, Turn
+from store.records import Check, Phase, Turn
 from store.table import Record, table
 
 EMPTY = "No turn to show.\n\nPress b to give the crew a brief, or m to message a seat. Its work streams here."
@@ -60,6 +60,8 @@ class TurnPane(BlockView):
                 mapping = table(type(event))
                 self._inbox.append(mapping.record(mapping.row(event, console_of(self).crew.store.scrub)))
             self.redraw_soon()
+        elif isinstance(event, Check) or (isinstance(event, CommandOutput) and event.check_id):
+            self.redraw_soon()
 
     def _jump(self, key: str) -> None:
         self._centre = key
@@ -71,13 +73,20 @@ class TurnPane(BlockView):
             if turn_id and (transcript := await self._catch_up(turn_id)):
                 spend = await transcript.spend()
                 self._take_inbox(transcript)
-                outline = Outline(transcript, self._streams.of(turn_id), self.folds)
+                outline = Outline(transcript, self._streams, self.folds)
                 self._moving, self._title = outline.moving, self._describe(transcript, *spend)
-                return outline.blocks
+                return outline.blocks + (
+                    self._checks(transcript.turn.run_id) if transcript.total < transcript.end else []
+                )
         except StoreError as error:
             self.transcript, said = None, str(error)
         self._title = []
-        return [Block("empty", entries.draw_text, (said,), stop=False)]
+        checks = [] if turn_id else self._checks(console_of(self).main.view.run_id)
+        return checks or [Block("empty", entries.draw_text, (said,), stop=False)]
+
+    def _checks(self, run_id: str) -> list[Block]:
+        checks = (check for check in console_of(self).scene.checks.values() if check.run_id == run_id)
+        return list(running_checks(checks, self._streams))
 
     async def _catch_up(self, turn_id: str) -> Transcript | None:
         centre, self._centre = self._centre, None
