@@ -28,14 +28,14 @@ class Quirks:
         self._windows: dict[tuple[str, str], int] = {}
 
     def adjusted(self, model: Model) -> Model:
-        window = self._windows.get((model.base_url, model.id))
+        window = self._windows.get(model.identity)
         if window is None:
             return model
         return replace(model, window=window, max_output=min(model.max_output, window // 4))
 
     def narrow(self, model: Model, counted: int) -> str:
         """Take note that the server read only `counted` tokens of a longer prompt. Returns the reason."""
-        self._windows[model.base_url, model.id] = counted
+        self._windows[model.identity] = counted
         reason = (
             f"The server of {model.id} cut a longer prompt to {counted:,} tokens, so that is taken as its"
             f" window in place of {model.window:,}. Give the server more (in Ollama: OLLAMA_CONTEXT_LENGTH)."
@@ -46,7 +46,7 @@ class Quirks:
     async def needs_text(self, model: Model) -> bool:
         if model.provider.tool_calls != "auto" or model.type == "cli-agent":
             return model.provider.tool_calls == "text"
-        narrowed = self._windows.get((model.base_url, model.id), LEAST_WINDOW_FOR_TOOLS)
+        narrowed = self._windows.get(model.identity, LEAST_WINDOW_FOR_TOOLS)
         if narrowed < LEAST_WINDOW_FOR_TOOLS or not _unfamiliar(model):
             return narrowed < LEAST_WINDOW_FOR_TOOLS
         return await self._store.get(Setting, _key(model)) is not None or await self._is_tiny(model)

@@ -8,7 +8,7 @@ from engine.core.errors import Failure, Parked
 from engine.models.access import is_vendors
 from engine.models.catalogue import Model
 from engine.models.messages import Assistant, Request
-from engine.models.wire import Fault, WebPage
+from engine.models.wire import Fault, WebPage, refuses_tools
 
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 30.0
@@ -18,6 +18,10 @@ _PASSING = ("server", "network", "timeout", "rate_limit")  # any other fault get
 _TRIES_TO_FIND_A_SERVER = 4
 _SECONDS_TO_FIND_A_SERVER = 6
 _UNREACHABLE_REST = 30
+
+
+class ToolsRefused(Failure):
+    """The chain's first model, and not a fallback, takes no request that offers tools."""
 
 
 @dataclass(slots=True)
@@ -66,7 +70,7 @@ class Retries:
                 model,
                 key,
                 f"{model.key}/{model.id}" + (f" (key {number})" if len(model.keys) > 1 else ""),
-                health.benches.setdefault((model.base_url, model.id, key), Bench()),
+                health.benches.setdefault((*model.identity, key), Bench()),
             )
             for model in chain
             for number, key in enumerate(model.keys or ("",), 1)
@@ -100,7 +104,9 @@ class Retries:
             for other in self._lanes
         )
         if fault.kind in ("context_exceeded", "refusal") or (fault.kind == "bad_request" and not awaited):
-            raise Failure(fault.kind, attempt)
+            is_first = lane.model is self._lanes[0].model
+            no_tools = fault.kind == "bad_request" and is_first and refuses_tools(reason)
+            raise (ToolsRefused if no_tools else Failure)(fault.kind, attempt)
         if fault.billed or attempt not in self.attempts:
             self.attempts.append(attempt)
         self._first_failed_at = self._first_failed_at or started_at

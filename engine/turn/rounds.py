@@ -10,7 +10,7 @@ from itertools import takewhile
 from typing import Protocol
 
 from engine.core.errors import Failure
-from engine.models import wire
+from engine.models.retries import ToolsRefused
 from engine.turn import calls, text_protocol, window
 from engine.turn.asking import ask_model
 from engine.turn.phase import ActivePhase
@@ -62,8 +62,7 @@ async def _starts_again(phase: ActivePhase, failure: Failure) -> bool:
     """Whether the executor should open a new conversation, now that more is known of its model."""
     if phase.plan.kind != "execute":
         return False
-    its_own = str(failure).startswith(f"{phase.chain[0].key}/")  # and no fallback's
-    refused = failure.kind == "bad_request" and its_own and wire.refuses_tools(str(failure))
+    refused = isinstance(failure, ToolsRefused)
     return failure.kind == "prompt_cut" or (refused and await _turns_to_text(phase))
 
 
