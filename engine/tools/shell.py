@@ -205,7 +205,12 @@ def shell_tool(sandbox: Sandbox) -> Tool:
 
         async def run(on_output: OnOutput) -> Finished:
             return await sandbox.run(
-                clone, prefix + command, timeout=math.inf, network=arguments.network, on_output=on_output
+                clone,
+                prefix + command,
+                timeout=math.inf,
+                network=arguments.network,
+                lasting=True,
+                on_output=on_output,
             )
 
         started = background.commands[context.call.id] = BackgroundCommand(arguments.command, run, publish)
