@@ -1,7 +1,6 @@
 """An office turn: the mail that it answers, what it is told, and what commits with its end."""
 
 import asyncio
-import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -19,7 +18,8 @@ from engine.office.text import who
 from engine.office.threads import Threads
 from engine.office.tracker import Tracker
 from engine.tools.tool import ToolError
-from engine.turn.assignment import Assignment, workspace_guide
+from engine.turn.assignment import Assignment
+from engine.turn.handbook import Handbook, may_have_one
 from engine.turn.prompt import Section, fill
 from engine.turn.submissions import Work
 from engine.workspace.clone import Clone
@@ -83,6 +83,7 @@ class OfficeTurn(Assignment):
     submission: type[Work] = OfficeWork
     _snapshot: str = ""
     _clone: Clone | None = None
+    _handbook: Handbook | None = None
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def __post_init__(self) -> None:
@@ -98,11 +99,11 @@ class OfficeTurn(Assignment):
                 self._clone = await self.workspace.clone(name, await self._commit(), keep=True)
             return self._clone
 
-    async def workspace_guide(self) -> str:
-        if any(os.path.exists(self.workspace.root / name) for name in ("AGENTS.md", "CLAUDE.md")):
+    async def handbook(self) -> Handbook:
+        if self._handbook is None and (self._snapshot or may_have_one(self.workspace.root)):
             with suppress(Refused):  # a chat needs no snapshot
-                return await workspace_guide(self.workspace, await self._commit())
-        return ""
+                self._handbook = await Handbook.load(self.workspace, await self._commit())
+        return self._handbook or Handbook()
 
     async def context(self, window: int, text_protocol: bool) -> list[Section]:
         item = await self._store.get(Item, self.turn.item)

@@ -12,7 +12,8 @@ from engine.runs.active import ActiveRun
 from engine.runs.kinds import KINDS
 from engine.tools.tool import Context, Output, Tool, ToolError
 from engine.tools.update import update_tool
-from engine.turn.assignment import Assignment, workspace_guide
+from engine.turn.assignment import Assignment
+from engine.turn.handbook import Handbook
 from engine.turn.prompt import Section, fill
 from engine.workspace.clone import Clone
 from engine.workspace.workspace import Workspace
@@ -72,11 +73,19 @@ class StageTurn(Assignment):
     async def private_clone(self) -> Clone:
         return await self._own_clone()
 
-    async def workspace_guide(self) -> str:
-        # From the snapshot: a model's edit of the guide must not instruct the seats that review it.
-        return await self.active.once(
-            workspace_guide, self.active.equipment.workspace, self.active.record.base
-        )
+    async def handbook(self) -> Handbook:
+        equipment, run = self.active.equipment, self.active.record
+        return await self.active.once(equipment.turns.handbook, equipment.workspace, run.base, run.id)
+
+    async def gathered_paths(self, window: int) -> list[str]:
+        return [excerpt.path for excerpt in (await briefing.gathered(self.active, window)).excerpts]
+
+    async def changed_paths(self, *, own: bool) -> list[str]:
+        if own and not self.writes:
+            return []
+        between = (self._base, await self._commit()) if own else (self.active.record.base, self.start)
+        changes = await self.active.once(self.active.equipment.workspace.changes, *between)
+        return [change.path for change in changes]
 
     async def context(self, window: int, text_protocol: bool) -> list[Section]:
         self._window = window
@@ -194,13 +203,9 @@ class StageTurn(Assignment):
 
     async def _shown_paths(self) -> list[str]:
         """The files that the model has seen, those that the run has changed first."""
-        run, workspace = self.active, self.active.equipment.workspace
-        window = (
-            self._window or (await run.equipment.turns.services.models())[self.turn.route["chain"][0]].window
-        )
-        changed = await run.once(workspace.changes, run.record.base, self.start)
-        gathered = await briefing.gathered(run, window)
-        return list(dict.fromkeys([*(c.path for c in changed), *(e.path for e in gathered.excerpts)]))
+        models = self.active.equipment.turns.services.models
+        window = self._window or (await models())[self.turn.route["chain"][0]].window
+        return list(dict.fromkeys([*await self.changed_paths(own=False), *await self.gathered_paths(window)]))
 
     def _on_scratch(self, tool: Tool) -> Tool:
         async def run(context: Context, arguments: Any) -> Output | str:

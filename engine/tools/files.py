@@ -6,6 +6,9 @@ import re
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -83,12 +86,13 @@ async def read_file(context: Context, arguments: Read) -> Output:
         raise ToolError("start_line counts from 1. For the end of a file, use tail in run_shell.")
     last = arguments.end_line or 0
     lines = max(arguments.start_line or 1, 1), last if last > 0 else None
-    async with _place(context, arguments.path) as place:
+    of_a_skill = arguments.path.startswith("skill:")
+    async with (_skill_file if of_a_skill else _place)(context, arguments.path) as place:
         with place.open() as file:
             size = os.fstat(file.fileno()).st_size
-            if size <= _READ_ON_THE_LOOP:
-                return reading.read(file, place.name, size, lines, context.secrets)
-            return await asyncio.to_thread(reading.read, file, place.name, size, lines, context.secrets)
+            read = partial(reading.read, file, place.name, size, lines, context.secrets)
+            output = read() if size <= _READ_ON_THE_LOOP else await asyncio.to_thread(read)
+    return output if of_a_skill else replace(output, paths=[place.name])
 
 
 async def write_file(context: Context, arguments: Write) -> Output:
@@ -205,6 +209,15 @@ async def _place(context: Context, path: str, *, write: bool = False) -> AsyncIt
         raise ToolError(str(error)) from None
 
 
+@asynccontextmanager
+async def _skill_file(context: Context, path: str) -> AsyncIterator[Place]:
+    """A file of a skill that is kept outside the workspace."""
+    real = await context.skill_file(path) if context.skill_file else ""
+    if not os.path.isfile(real):
+        raise ToolError(f"{path} is not among the files of that skill.")
+    yield Place(Path("/"), Path(real).parts[1:], path)
+
+
 def _rewrite(place: Place, change: Change) -> Output:
     with _one_change_at_a_time:
         try:
@@ -221,7 +234,7 @@ def _rewrite(place: Place, change: Change) -> Output:
                 "Use edit_file on the text around it."
             )
         place.write(after)
-    return Output(summary, diff=edits.unified_diff(place.name, before, after))
+    return Output(summary, diff=edits.unified_diff(place.name, before, after), paths=[place.name])
 
 
 def _listing(names: list[str]) -> str:

@@ -1,85 +1,35 @@
 """Skills: advice chosen for a turn, and tool skills that must be read before a tool is used."""
 
+import os
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
 
-from frontmatter.default_handlers import YAMLHandler
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
-
+from engine.code.documents import LARGEST, decoded
 from engine.org.chart import Org, Seat
-from engine.org.document import Document
 from engine.org.names import fold, suggest
-from engine.org.problems import Unreadable
-from engine.org.values import Many, Name, one_of
 from engine.org.variables import expand
+from engine.tools.skill_files import Skill, ToolSkill, is_bundle, kept_outside, parse, skills_among
 from engine.tools.tool import Tool
+from engine.workspace.secrets import is_secret
 
-MAX_BYTES = 64_000
 _SHIPPED = Path(__file__).with_name("shipped_skills")
 _DEFAULTS = 2  # of a seat's own skills, always included
 _MATCHES = 3
+_ROOM_FOR_THE_PROJECTS = 16_000  # characters of a prompt. The model can read those that do not fit
 _COMMON = re.compile(
     "a[nst]|b[ey]|do|i[fnst]|no|o[fnr]|so|to|up|we|about|after|all|and|any|are|before|but|can|each|for|from|"
     "has|have|how|into|its|may|must|not|one|only|our|should|that|the|their|them|then|there|this|use|using|"
     "was|what|when|where|which|while|who|why|will|with|you|your"
 )
-# Crewlet's skills say `subagent` for a worker, and may name phases in which no tool skill is offered here.
-Phase = Literal["execute", "worker", "subagent", "plan", "review", "onboarding"]
-
-
-class _FrontMatter(BaseModel):
-    """Other keys are ignored, so that skills written for other programs load."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class Skill(_FrontMatter):
-    id: Name
-    name: Name
-    description: str = ""
-    tags: Many[Name] = []
-    task_classes: Many[Name] = Field([], validation_alias=AliasChoices("taskClasses", "task_classes"))
-    needs_tools: Many[Name] = Field([], validation_alias=AliasChoices("needsTools", "needs_tools"))
-    body: str
-
-
-class Trigger(_FrontMatter):
-    tool: str = ""
-    mcp_server: str = ""
-    any_of: list["Trigger"] = []
-    all_of: list["Trigger"] = []
-
-    @model_validator(mode="after")
-    def _one(self) -> Self:
-        if sum(map(bool, (self.tool, self.mcp_server, self.any_of, self.all_of))) != 1:
-            raise ValueError("give exactly one of tool, mcp_server, any_of and all_of")
-        return self
-
-    def met(self, tools: Collection[str], servers: Collection[str]) -> list["Trigger"]:
-        """The single tools and servers by which it holds, or none if it does not hold."""
-        if self.tool or self.mcp_server:
-            return [self] if (self.tool in tools if self.tool else self.mcp_server in servers) else []
-        branches = [branch.met(tools, servers) for branch in self.any_of or self.all_of]
-        return [leaf for branch in branches for leaf in branch] if self.any_of or all(branches) else []
-
-
-class ToolSkill(_FrontMatter):
-    key: Name
-    title: Name
-    summary: str = ""
-    phases: Many[Annotated[str, one_of(Phase)]] = []  # none is all
-    required: bool = True
-    trigger: Trigger
-    body: str
 
 
 @dataclass
 class Library:
     skills: dict[str, Skill] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    of_the_project: list[Skill] = field(default_factory=list)
     _tool_skills: dict[str, ToolSkill] = field(default_factory=dict)
 
     @classmethod
@@ -97,21 +47,40 @@ class Library:
         ]
         return library
 
+    def with_project(self, skills: Iterable[Skill]) -> "Library":
+        """A cloned repository is trusted less than the org file, so its skills replace none."""
+        bodies = {s.body for s in self.skills.values()} | {s.body for s in self._tool_skills.values()}
+        added = [
+            skill.model_copy(update={"id": f"project/{skill.id}"}) if skill.id in self.skills else skill
+            for skill in skills
+            if skill.body not in bodies
+        ]
+        return replace(self, of_the_project=added)
+
     def select(self, seat: Seat, task_class: str, text: str, tools: Collection[str]) -> list[Skill]:
-        """The seat's first two skills, and the best three matches among its others or else among all."""
+        """The seat's first two skills, its best three matches or else the org's, and the project's."""
         usable = {id: skill for id, skill in self.skills.items() if set(skill.needs_tools) <= set(tools)}
         listed = [id for id in dict.fromkeys(seat.role.skills) if id in self.skills]
         own = [usable[id] for id in listed if id in usable]
-        words = _words(text)
-        ranked = []
-        for skill in own[_DEFAULTS:] if listed else usable.values():
-            overlap = len(words & _words(" ".join([skill.name, skill.description, *skill.tags])))
-            by_class = task_class in map(fold, skill.task_classes)
-            by_tag = any((tag := _words(each)) and tag <= words for each in skill.tags)
-            # In a whole library, one shared word is chance.
-            if by_class or by_tag or overlap >= (1 if listed else 2):
-                ranked.append((-100 * by_class - overlap, skill.id))
-        return own[:_DEFAULTS] + [self.skills[id] for _, id in sorted(ranked)[:_MATCHES]]
+        # In a whole library, one shared word is chance.
+        others, least = (own[_DEFAULTS:], 1) if listed else (list(usable.values()), 2)
+        chosen, room = own[:_DEFAULTS] + _matches(others, least, task_class, text), _ROOM_FOR_THE_PROJECTS
+        offered = (s for s in self.of_the_project if not s.scope and set(s.needs_tools) <= set(tools))
+        for skill in _matches(offered, 2, task_class, text):
+            if len(skill.body) <= room or _is_named(skill, text):
+                chosen.append(skill)
+                room -= len(skill.body)
+        return chosen
+
+    def readable(self) -> list[Skill]:
+        """Those that any seat may look up."""
+        skills = (*self.skills.values(), *self.of_the_project)
+        return [skill for skill in skills if skill.path and not (skill.by_name or skill.needs_tools)]
+
+    def file(self, path: str) -> str:
+        """The real path of a skill's file that is not in the workspace, or ""."""
+        skills = (*self.skills.values(), *self.of_the_project)
+        return next((skill.on_disk[path] for skill in skills if path in skill.on_disk), "")
 
     def tool_skills(self, phase: str, tools: Collection[str], servers: Collection[str]) -> list[ToolSkill]:
         return [
@@ -142,78 +111,84 @@ class Library:
 
     def _read(self, folders: list[Path], variables: dict[str, str]) -> None:
         self.problems += [f"The skill folder {path} does not exist." for path in folders if not path.is_dir()]
-        sources: dict[tuple[type, str], Path] = {}
-        for path in dict.fromkeys(path for folder in folders for path in _files(folder)):
+        sources: dict[tuple[type, str], tuple[Path, str]] = {}
+        found = ((folder, each) for folder in folders for each in skills_among(list(_names(folder))))
+        for folder, (name, others) in found:
+            path = folder / name
             try:
-                skill = _parse(path, variables)
+                skill = parse(str(path.absolute()), _text(path), variables, may_gate=True)
             except ValueError as error:
                 self.problems.append(f"The skill {path} is left out: {error}")
                 continue
-            name = skill.id if isinstance(skill, Skill) else skill.key
-            if (first := sources.setdefault((type(skill), name), path)) != path:
-                self.problems.append(f"The skill {path} is left out: {first} is also called {name!r}.")
-            elif isinstance(skill, Skill):
-                self.skills[name] = skill
+            id = skill.id if isinstance(skill, Skill) else skill.key
+            if first := sources.get((type(skill), id)):
+                if first[1] != skill.body:  # a copy or a link is no problem
+                    self.problems.append(f"The skill {path} is left out: {first[0]} is also called {id!r}.")
+                continue
+            sources[type(skill), id] = path, skill.body
+            if isinstance(skill, ToolSkill):
+                self._tool_skills[id] = skill
             else:
-                self._tool_skills[name] = skill
+                self.skills[id] = _with_files(skill, folder, name, others) if is_bundle(name) else skill
 
 
-def _files(folder: Path) -> Iterator[Path]:
-    """A folder that holds a SKILL.md is one skill, and its other files are that skill's own."""
-    found = [path for path in sorted(folder.rglob("*.[mM][dD]")) if path.is_file()]
-    bundles = {path.parent for path in found if path.name == "SKILL.md"}
-    for path in found:
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        bundled = path.name != "SKILL.md" and not bundles.isdisjoint(path.parents)
-        if not (hidden or bundled or path.stem.lower() == "readme"):
-            yield path
+def _matches(skills: Iterable[Skill], least: int, task_class: str, text: str) -> list[Skill]:
+    words, ranked = _words(text), []
+    for skill in skills:
+        own = _words(" ".join([skill.name, skill.description, *skill.tags]))
+        overlap, named = len(words & own), _is_named(skill, text)
+        by_class = task_class in map(fold, skill.task_classes)
+        by_tag = any((tag := _words(each)) and tag <= words for each in skill.tags)
+        # A SKILL.md's description may be a paragraph, which shares a few words with any brief.
+        enough = max(least, len(own) // 10) if skill.path else least
+        by_title = bool(skill.path and (title := _words(skill.name)) and title <= words)
+        if named or (not skill.by_name and (by_class or by_tag or by_title or overlap >= enough)):
+            ranked.append((-1000 * named - 100 * by_class - 10 * by_title - overlap, skill.id, skill))
+    return [skill for *_, skill in sorted(ranked, key=lambda each: each[:2])[:_MATCHES]]
 
 
-def _parse(path: Path, variables: dict[str, str]) -> Skill | ToolSkill:
-    """Raises ValueError with the cause."""
-    keys, body = _split(path)
-    name = path.parent.name if path.name == "SKILL.md" else path.stem
-    keys = {
-        key: _filled(value, variables) for key, value in (keys | {"body": body}).items() if value is not None
-    }
+def _is_named(skill: Skill, text: str) -> bool:
+    """As people call for one elsewhere: `/release`, `$release` or "the release skill"."""
+    name = "|".join(re.escape(each) for each in (skill.name, skill.id.removeprefix("project/")))
+    return bool(re.search(rf"(?<!\S)(?:[/$](?:{name})(?![\w/-])|`?(?:{name})`? skill\b)", text, re.I))
+
+
+def _names(folder: Path) -> Iterator[str]:
+    """Linked folders are followed, each once."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        real = os.path.realpath(parent)
+        folders[:] = [] if real in seen else sorted(f for f in folders if f[0] != "." and f != "node_modules")
+        if real not in seen:
+            yield from (os.path.relpath(f"{parent}/{name}", folder) for name in names)
+        seen.add(real)
+
+
+def _text(path: Path) -> str:
+    real = Path(os.path.realpath(path))
+    if real.suffix.lower() != path.suffix.lower() or not real.is_file():  # such as a link to a key
+        raise ValueError("it does not lead to a Markdown file.")
     try:
-        if keys.keys() & {"key", "trigger"}:
-            return ToolSkill.model_validate({"key": name, "title": keys.get("key", name)} | keys)
-        return Skill.model_validate({"id": name, "name": keys.get("id", name)} | keys)
-    except ValidationError as error:
-        causes = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors())
-        raise ValueError("; ".join(causes).replace("Value error, ", "")) from None
-
-
-def _split(path: Path) -> tuple[dict[str, Any], str]:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is over {MAX_BYTES:,} bytes.")
-        text = path.read_text("utf-8-sig").lstrip()
+        with real.open("rb") as file:
+            text = decoded(file.read(LARGEST))
     except OSError as error:
         raise ValueError(f"{error.strerror}.") from None
-    except UnicodeError:
-        raise ValueError("it is not UTF-8 text.") from None
-    handler, document = YAMLHandler(), Document()
-    try:
-        head, body = handler.split(text) if handler.detect(text) else ("", text)
-        document.read(head.encode())
-    except ValueError:
-        raise ValueError("its front matter has no closing '---'.") from None
-    except Unreadable as error:
-        document.problems.append(error.problem)
-    if document.problems:
-        raise ValueError(f"line {document.problems[0].line}: {document.problems[0].cause}")
-    if not isinstance(document.data, dict) or not body.strip():
-        raise ValueError("it needs front matter between '---' lines, and text after it.")
-    return document.data, body.strip()
+    if "\0" in text:
+        raise ValueError("it is not text.")
+    return text
 
 
-def _filled(value: Any, variables: dict[str, str]) -> Any:
-    """Other `${names}` stay as they are: a skill may well show a shell command."""
-    if not isinstance(value, str):
-        return value
-    return re.sub(r"\$\{([^{}]+)\}", lambda match: variables.get(match[1], match[0]), value)
+def _with_files(skill: Skill, folder: Path, name: str, others: list[str]) -> Skill:
+    """A model may read those that are truly in the skill's folder, and hold no secret."""
+    home = Path(os.path.realpath((folder / name).parent))
+    real = {each: Path(os.path.realpath(folder / each)) for each in others}
+    allowed = {
+        each: str(path)
+        for each, path in real.items()
+        if path.is_relative_to(home) and "/." not in f"/{path.relative_to(home)}"
+        if path.is_file() and not is_secret(home, str(path.relative_to(home)))
+    }
+    return kept_outside(skill, name, {name: os.path.realpath(folder / name)} | allowed)
 
 
 def _words(text: str) -> set[str]:

@@ -45,6 +45,7 @@ class Output:
     diff: str = ""  # a unified diff of an edit, for the operator
     images: Sequence[Json] = ()
     records: Sequence[Record] = ()  # committed in one transaction with the result
+    paths: Sequence[str] = ()  # the files of the workspace that were read or changed
 
 
 @dataclass(slots=True)
@@ -61,6 +62,7 @@ class Context:
     clone: "Callable[[], Awaitable[Clone]]"  # the turn's private copy of the workspace, made on first use
     bus: Bus
     background: "Background"
+    skill_file: Callable[[str], Awaitable[str]] | None = None  # the real path behind a `skill:` one, or ""
 
 
 @dataclass(frozen=True, eq=False)

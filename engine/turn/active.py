@@ -72,6 +72,13 @@ class ActiveTurn:
             seniority=self.seat.role.seniority,
         )
 
+    async def library(self) -> Library:
+        """The org's skills with the project's."""
+        return self.skills.with_project((await self.assignment.handbook()).skills)
+
+    async def skill_file(self, path: str) -> str:
+        return (await self.library()).file(path)
+
     async def ask(self, key: str, ask: Ask) -> Approval:
         return await self.services.needs.ask(
             key, ask, self.halt, seat=self.seat.handle, run_id=self.record.run_id, turn_id=self.record.id

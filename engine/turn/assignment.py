@@ -8,15 +8,13 @@ from engine.core.halt import Halt
 from engine.models.router import Evidence
 from engine.org.chart import Seat
 from engine.tools.tool import Tool
+from engine.turn.handbook import Handbook
 from engine.turn.prompt import Section
 from engine.turn.submissions import Work
 from engine.turn.text_protocol import Expected
 from engine.workspace.clone import Clone
-from engine.workspace.workspace import Workspace
 from store.records import Json, Run, Turn
 from store.table import Record
-
-_NO_GUIDE = ("", "AGENTS.md", "CLAUDE.md")  # empty, or a link to the other
 
 
 @dataclass(kw_only=True)
@@ -50,9 +48,17 @@ class Assignment:
         """A copy that no other turn reads, for a program that may write anywhere in it."""
         return None
 
-    async def workspace_guide(self) -> str:
-        """The workspace's AGENTS.md or CLAUDE.md."""
+    async def handbook(self) -> Handbook:
+        """The project's own guides and skills."""
         raise NotImplementedError
+
+    async def gathered_paths(self, window: int) -> Sequence[str]:
+        """The files that `context` shows."""
+        return ()
+
+    async def changed_paths(self, *, own: bool) -> Sequence[str]:
+        """The files that this turn has changed or, without `own`, that its run had before it."""
+        return ()
 
     async def context(self, window: int, text_protocol: bool) -> list[Section]:
         """What the executor reads above the task, on a model with a window of so many tokens."""
@@ -103,10 +109,3 @@ class Backdrop(Protocol):
 
     async def tools(self, seat: Seat, turn: Turn) -> Sequence[Tool]:
         """Tools for any phase of any turn: they read pages and keep memories, and wake nobody."""
-
-
-async def workspace_guide(workspace: Workspace, commit: str) -> str:
-    """The workspace's AGENTS.md and CLAUDE.md."""
-    guides = [await workspace.read(commit, name) or b"" for name in ("AGENTS.md", "CLAUDE.md")]
-    texts = dict.fromkeys(guide.decode("utf-8-sig", errors="replace").strip() for guide in guides)
-    return "\n\n".join(text for text in texts if text.lstrip("@") not in _NO_GUIDE)

@@ -11,6 +11,7 @@ from engine.core import full_disk
 from engine.core.errors import Failure, Parked, Refused
 from engine.core.events import Activity
 from engine.tools.tool import Context, Output, Tool, ToolError
+from engine.turn import nested_guides
 from engine.turn.phase import ActivePhase
 from engine.turn.prompt import fill, head_and_tail
 from store.errors import StoreError
@@ -71,7 +72,10 @@ async def _run(
         turn.assignment.clone,
         services.bus,
         phase.background,
+        skill_file=turn.skill_file,
     )
+    if closing and (objection := await nested_guides.objection(phase)):
+        return "error", objection
     if tool.ask and (ask := await tool.ask(context, arguments)):
         approval = await turn.ask(call.id, ask)
         if approval.status != "approved":
@@ -114,7 +118,7 @@ def read_arguments(text: str) -> Json:
 async def _record(
     phase: ActivePhase, call: ToolCall, status: CallStatus, output: Output, limit: int | None = None
 ) -> None:
-    services = phase.turn.services
+    services, guides = phase.turn.services, await nested_guides.new_for(phase, output.paths)
     call.status, call.images = status, list(output.images)
     call.diff = services.secrets.clean(output.diff)
     call.result = services.secrets.clean(output.text)
@@ -122,5 +126,6 @@ async def _record(
         call.result = await asyncio.to_thread(head_and_tail, call.result, LONGEST_RESULT)
     hint = f' Call read_result with id "{call.id}" and offset {{offset}} to read on.'
     shown = head_and_tail(call.result, phase.surface.room, characters=limit or Tool.result_limit, hint=hint)
-    call.shown = "" if shown is call.result else shown
+    call.shown = "" if shown is call.result else shown + guides
+    call.result += guides
     await services.store.save(call, *output.records)

@@ -104,6 +104,10 @@ class Conversation:
             ]
         self._owed = []
 
+    def heard(self) -> list[str]:
+        """What the model had been told when it gave its latest reply, since the last opening."""
+        return [entry.text for entry in self.entries if not isinstance(entry, Assistant)]
+
     def has_native_calls(self) -> bool:
         replies = (entry for entry in self.entries if isinstance(entry, Assistant))
         return any(not call.id.startswith(text_protocol.ID_PREFIX) for one in replies for call in one.calls)

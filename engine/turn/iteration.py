@@ -6,7 +6,7 @@ from functools import partial
 
 from engine.core.text import gist
 from engine.tools.tool import Tool
-from engine.turn import briefing, ledger
+from engine.turn import briefing, handbook, ledger
 from engine.turn.assignment import Backdrop
 from engine.turn.checks import Checks
 from engine.turn.conversation import Conversation
@@ -19,7 +19,6 @@ from store.records import Json, Phase, ToolCall
 
 REVIEW_ROUNDS = 4
 LONGEST_DRAFT = 4_000
-LONGEST_GUIDE = 32_000
 LONGEST_REVIEWED_DIFF = 120_000
 
 
@@ -80,7 +79,7 @@ class Iterations:
             temperature=assignment.temperature,
             opening=partial(self._executor_prompt, earlier),
             continues=before.id if before else "",
-            follow_up=lambda surface: assignment.follow_up(surface.text_protocol),
+            follow_up=partial(self._follow_up, before) if before else None,
             tools=self.tools,
             closing=closing(assignment.submission, self.checks.on_submission),
             expected=None if turn.record.reply == "tool" else assignment.expected,
@@ -122,7 +121,8 @@ class Iterations:
         assignment, record, as_text = turn.assignment, turn.record, surface.text_protocol
         # Advice on using tools would only crowd a model that cannot call them.
         usable = () if as_text else [name for name in surface.tools if assignment.usable(name)]
-        skills = turn.skills.select(turn.seat, turn.task_class, await assignment.subject(), usable)
+        library, secrets = await turn.library(), turn.services.secrets
+        skills = library.select(turn.seat, turn.task_class, await assignment.subject(), usable)
         record.skills = [skill.id for skill in skills]
         profile = [
             one
@@ -135,19 +135,16 @@ class Iterations:
             *briefing.company(turn.org),
             *self._rules(as_text),
             await self._guide(),
+            handbook.skill_catalogue(library.readable() if "read_file" in usable else (), secrets),
             *([briefing.workers(turn.org, turn.seat)] if "delegate" in surface.tools else []),
             *briefing.catalogue(surface),
         ]
         earlier = [attempt for attempt in earlier if attempt.calls or attempt.phase.ending != "restarted"]
         user = [
             *await assignment.context(surface.window, as_text),
+            *await self._nested_guides(surface.window),
             *(profile if assignment.run else []),
-            Section(
-                "skills",
-                "Skills",
-                "\n\n".join(f"### {s.name}\n{s.body.strip()}" for s in skills),
-                elastic=True,
-            ),
+            handbook.chosen_skills(skills),
             *await self.backdrop.recall(turn.seat, record),
             Section("task", "Task", assignment.task(as_text)),
             Section("guidance", "How to go about it", assignment.guidance(as_text), headed=False),
@@ -173,11 +170,31 @@ class Iterations:
             Section("setting", "Where you are", fill("in_run" if assignment.run else "in_office")),
         ]
 
+    async def _follow_up(self, before: Phase, surface: Surface) -> list[Section]:
+        turn = self.phases.turn
+        sections = await turn.assignment.follow_up(surface.text_protocol)
+        if not (await turn.assignment.handbook()).has_nested_guides:
+            return sections
+        earlier = await Conversation.load(turn.services.store, before)
+        earlier.take_results()
+        return [await self._guides_of_the_changes(own=False, seen=earlier.heard()), *sections]
+
     async def _guide(self) -> Section:
-        guide = await self.phases.turn.assignment.workspace_guide()
-        return Section(
-            "workspace_guide", "The workspace's own guidance", guide, elastic=True, most=LONGEST_GUIDE
-        )
+        turn = self.phases.turn
+        guides = handbook.shown((await turn.assignment.handbook()).top, turn.services.secrets)
+        return Section("workspace_guide", "The workspace's own guidance", guides, elastic=True)
+
+    async def _nested_guides(self, window: int) -> list[Section]:
+        turn = self.phases.turn
+        guides = await (await turn.assignment.handbook()).beside(await turn.assignment.gathered_paths(window))
+        shared = handbook.nested(guides, turn.services.secrets, shared=True)
+        return [shared, await self._guides_of_the_changes(own=False, seen=[f"\n{shared.body}"])]
+
+    async def _guides_of_the_changes(self, *, own: bool, seen: Sequence[str] = ()) -> Section:
+        turn = self.phases.turn
+        book = await turn.assignment.handbook()
+        paths = await turn.assignment.changed_paths(own=own) if book.has_nested_guides else ()
+        return handbook.nested(await book.beside(paths, seen), turn.services.secrets)
 
     def _who_waits(self) -> str:
         record = self.phases.turn.record
@@ -199,6 +216,7 @@ class Iterations:
         system = [briefing.identity(turn.org, turn.seat), Section("review_phase", "Review", fill("reviewer"))]
         system += [await self._guide()] if diff else []
         user = [
+            await self._guides_of_the_changes(own=True),
             Section("task", "The task that it was given", turn.record.task),
             Section("earlier_rounds", "Earlier iterations", await self._ledger(earlier), elastic=True),
             Section("outcome", "Outcome", f"{attempt.outcome}: {attempt.summary}"),

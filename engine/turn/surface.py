@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from engine.models.messages import ToolSpec
 from engine.tools import shell
-from engine.tools.skills import MAX_BYTES, ToolSkill
+from engine.tools.skill_files import MAX_BYTES, ToolSkill
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
 from engine.turn.active import ActiveTurn
 from engine.turn.prompt import bullets, weigh

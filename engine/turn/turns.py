@@ -14,11 +14,13 @@ from engine.tools.skills import Library
 from engine.turn import loop, tracing
 from engine.turn.active import ActiveTurn, Services
 from engine.turn.assignment import Assignment, Backdrop
+from engine.turn.handbook import Handbook
 from engine.turn.phase import OutsideExecutor
 from engine.turn.phases import Phases
 from engine.turn.seats import Seats
+from engine.workspace.workspace import Workspace
 from store.errors import StoreError
-from store.records import IS_OPEN, OPEN, Phase, Turn
+from store.records import IS_OPEN, OPEN, Phase, Setting, Turn
 from store.table import Record
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ class Turns:
         self._outside = outside
         self._seats = Seats()
         self._library: tuple[Org, asyncio.Task[Library]] | None = None
+        self._reported: set[str] = set()
 
     async def take(self, assignment: Assignment) -> Turn:
         """The turn with this key, finished: as recorded, by re-entering it, or by starting it.
@@ -89,6 +92,19 @@ class Turns:
         """End a turn that is open but not running. `records` commit with its end."""
         turn.status, turn.parked_for, turn.error, turn.ended_at = "cancelled", "", reason, time.time()
         await self._end(turn, records)
+
+    async def handbook(self, workspace: Workspace, commit: str, run_id: str) -> Handbook:
+        """A run's guides and skills, the same whenever it asks."""
+        id = f"guides/{run_id}"
+        kept = await self._store.get(Setting, id)
+        handbook = await Handbook.load(workspace, commit, kept.value if kept else None)
+        if not kept and (value := handbook.to_keep(self.services.secrets)):
+            await self._store.save(Setting(id=id, value=value))
+        for problem in handbook.problems:
+            if problem not in self._reported:
+                self._reported.add(problem)
+                self.services.bus.publish(Notice(problem, "warning"))
+        return handbook
 
     async def _end(self, turn: Turn, records: Sequence[Record] = ()) -> None:
         """Nothing is left waiting on a turn that is over: no phase, no request and no note."""

@@ -4,8 +4,10 @@ import random
 
 import pytest
 
-from engine.tools.skills import MAX_BYTES, Library
+from engine.tools.skill_files import MAX_BYTES
+from engine.tools.skills import Library
 from engine.tools.tool import Tool
+from tests.support.folders import write
 from tests.support.mcp_crew import write_org
 
 ALL_TOOLS = ("read_file", "edit_file", "run_shell")
@@ -103,27 +105,61 @@ def test_files_load_as_people_save_them(shelf):
     assert library.problems == []
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        ("Just text", "needs front matter"),
-        ("---\nname: A\n", "no closing"),
-        (page("name: A", ""), "text after it"),
-        (page("name: A\nname: B"), "line 3"),
-        (page("name: A\ntags: [a"), "line "),
-        (page("name: [A]"), "name: "),
+def test_front_matter_may_be_missing_or_loose(shelf):
+    about = "Use when: a build fails"
+    library, _ = shelf(
+        {
+            "colon/skill.md": page(
+                f"name: colon\ndescription: {about}\ntags: ci, red build\ntrigger: on red"
+            ),
+            "wide/Skill.MD": page(f"Description: '{about}'").replace("\n", "\r\n").encode("utf-16"),
+            "wrapped.md": page(
+                "name: [WIP] x\nname: y\ndescription: Use when:\n\ta build fails\nhint: [a] [b]"
+            ),
+            "bare 名前.md": f"# {about}\n",
+            "open.md": f"---\ndescription: {about}\n",
+            "long/SKILL.md": page(f"description: >\n  {about}\nby: a: b", "A line.\n" * MAX_BYTES),
+            "gate.md": page(f"summary: {about}\ntrigger:\n  tool: push"),
+        }
+    )
+    skills = library.skills
+    assert library.problems == [] and about in skills["open"].body
+    assert {skills[id].description.strip() for id in ("colon", "wide", "wrapped", "bare 名前", "long")} == {
+        about
+    }
+    assert (skills["colon"].tags, skills["wrapped"].name) == (["ci", "red build"], "[WIP] x")
+    assert len(skills["long"].body) < MAX_BYTES + 20
+    assert library.missing("execute", tool("push"), [], ["push"], []) == ["gate"]
+
+
+def test_linked_folders_load_once_and_only_a_skills_own_harmless_files_can_be_read(shelf, tmp_path):
+    own = {"SKILL.md": page("name: PDF"), "forms/fill.py": "", "deploy.key": "", "out.txt": "-> ../../key"}
+    write(tmp_path, {f"kept/pdf/{name}": content for name, content in own.items()} | {"key": "Private."})
+    write(tmp_path, {"skills/pdf": "-> ../kept/pdf", "skills/loop": "-> .", "skills/key.md": "-> ../key"})
+    library, _ = shelf({}, skill_folders=["skills", "kept"])
+    (pdf,) = library.readable()
+    assert (pdf.path, pdf.files) == ("skill:pdf/SKILL.md", ["skill:pdf/forms/fill.py"])
+    assert library.file(pdf.files[0]) == str(tmp_path / "kept/pdf/forms/fill.py")
+    assert [problem.rpartition("/")[2] for problem in library.problems] == [
+        "key.md is left out: it does not lead to a Markdown file."
+    ]
+
+
+def test_a_bad_file_is_named_and_the_others_load(shelf):
+    bad = [
+        (page("name: A", ""), "has no text"),
+        ("---\nkey: k\ntrigger: {tool: a}\nText", "no closing"),
         (page("key: k"), "trigger: "),
+        (page("trigger: {tool: a"), "trigger: "),
         (page("trigger: {tool: a, mcp_server: b}"), "exactly one"),
         (page("trigger: {tool: a}\nphases: [exeucte]"), "Did you mean 'execute'"),
-        (page("id: a"), "also called 'a'"),
-        (b"\xff\xfe", "not UTF-8"),
-        pytest.param(page("name: A", "x" * MAX_BYTES), "over 64,000 bytes", id="large"),
-    ],
-)
-def test_a_bad_file_is_named_and_the_others_load(shelf, content, cause):
-    library, _ = shelf({"a.md": page("name: Good"), "bad.md": content})
-    (problem,) = library.problems
-    assert "bad.md" in problem and cause in problem
+        (page("id: a", "Other advice."), "also called 'a'"),
+        (b"PNG\r\n\0\0\0", "not text"),
+        (page("trigger: {tool: a}", "x" * (MAX_BYTES + 1)), "over 64,000 bytes"),
+    ]
+    library, _ = shelf({"a.md": page("name: Good")} | {f"bad{n}.md": one[0] for n, one in enumerate(bad)})
+    for n, (problem, (_, cause)) in enumerate(zip(library.problems, bad, strict=True)):
+        assert f"bad{n}.md" in problem and cause in problem
     assert library.skills["a"].name == "Good"
 
 
