@@ -1,5 +1,6 @@
 """Opening the console."""
 
+import io
 import sys
 from decimal import Decimal
 from typing import Any
@@ -22,6 +23,8 @@ def console(
     launch = None if demo else place.unchecked_launch(approve)
     if not (sys.stdin.isatty() and out.terminal):
         raise Misuse("The console needs a terminal. In a script, use `crewlet-tui run ORG BRIEF`.")
+    if isinstance(sys.stderr, io.TextIOWrapper):  # Textual draws on it, and reads keys as UTF-8 in any locale
+        sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")
     from crewlet_tui.console.app import run_console
 
     if launch:
