@@ -32,7 +32,7 @@ def decoded(content: bytes) -> str:
     """UTF-8 or UTF-16, with or without a byte order mark, and with any line ends."""
     text = content.decode(json.detect_encoding(content), errors="replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if len(content) < LARGEST:
+    if len(content) < LARGEST or text.endswith("\0"):
         return text
     # What is left of a secret would not be masked, so the line or the word that was cut goes too.
     return (text.rpartition("\n")[0] or text.rpartition(" ")[0]) + "\n[The file goes on.]"
@@ -109,8 +109,10 @@ class Documents:
         contents = await self.workspace.read_many(entries, each=LARGEST, total=total) if entries else {}
         for path in set(allowed) - contents.keys():
             contents[path] = await self._start_of(path)
-        texts = {path: decoded(content) for path, content in contents.items()}
-        self._texts |= dict.fromkeys(new) | {path: text for path, text in texts.items() if "\0" not in text}
+        self._texts |= dict.fromkeys(new)
+        for path, content in contents.items():
+            if "\0" not in (text := decoded(content)) or path.lower().endswith(".md"):
+                self._texts[path] = text.replace("\0", "")
         self.refused += [path for path in new if path not in allowed and os.path.isfile(self.top / path)]
         return {path: text for path in paths if (text := self._texts[path]) is not None}
 

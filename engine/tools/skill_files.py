@@ -128,7 +128,7 @@ def _split(text: str) -> tuple[dict[str, Any], str]:
         if re.match(r"---\s+(key|trigger):|---\n[\s\S]*?\ntrigger:", text):  # or it would lock nothing
             raise ValueError("its front matter has no closing '---'.")
         return {}, text.strip()
-    head, body = match.groups()
+    head, body = match[1].replace("\N{NO-BREAK SPACE}", " "), match[2]
     whole, entries = _yaml(head), dict(reversed(_ENTRY.findall(head)))
     if whole is None and not entries:  # a rule above the text, or a comment
         return {}, (text if re.search(r"(?m)^[^#\s]", head) else body).strip()

@@ -35,7 +35,7 @@ async def test_imports_and_links_are_followed_within_the_repository_and_never_le
         "docs/agents/more.md": "Règle.\r\n@main.md @../../CLAUDE.md".encode("utf-16"),
         "CLAUDE.md": RULES.format(home=home),
         ".claude/CLAUDE.md": "@../AGENTS.md\n@docs/big.md",
-        "docs/rules.md": "Imported rule.",
+        "docs/rules.md": "Imported rule." + "\0" * 300_000,
         "docs/my style.txt": "Spaced rule.",
         "docs/big.md": "A long rule.\n" * 50_000,
         "docs/out.md": f"-> {home}/private.md",
@@ -56,7 +56,7 @@ async def test_imports_and_links_are_followed_within_the_repository_and_never_le
         *("docs/rules.md", "docs/my style.txt", "../shared/notes.md", "docs/big.md"),
     ]
     text = shown(book.top, Secrets())
-    assert leak not in text and "\nRègle.\n" in text and "Shared rule." in text and len(text) < 33_000
+    assert leak not in text and "\nRègle.\n" in text and "Imported rule.\n" in text and len(text) < 33_000
     (problem,) = book.problems
     assert not book.skills and all(name in problem for name in (".claude/skills", "../ignored.md", ".env"))
 
