@@ -75,12 +75,14 @@ class Pruner:
         workspace, receipts = self.workspace, self.workspace.applies.receipts
         size = await asyncio.to_thread(_size, workspace.state)
         async with workspace.at_rest() as repository:
+            await workspace.pool.empty()
             await workspace.sweep()  # first, in case the disk is full
             await deletion.delete_runs(self.store, [run.id for run in runs])
             left = {run.id for run in await self.store.find(Run)}
             for id in set(filter(str.isdigit, workspace.cloned())) - left:
                 await workspace.discard(id)
             await workspace.discard(OFFICE_CLONES)
+            await workspace.pool.empty()
             await workspace.sweep()
             await workspace.delete_ignored(but_for=left)
             commits = await deletion.named_commits(self.store)
@@ -89,6 +91,7 @@ class Pruner:
                     commits.update(filter(None, (receipt.commit, receipt.aim)), *receipt.writes)
                 else:
                     receipts.delete(receipt.run)
+            await asyncio.to_thread(workspace.histories.keep_only, commits)
             await garbage.collect(repository, commits)
         await deletion.shrink(self.store)
         return max(0, size - await asyncio.to_thread(_size, workspace.state))

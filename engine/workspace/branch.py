@@ -7,6 +7,7 @@ from engine.core.errors import Refused
 from engine.workspace.disk import parents, temporary, to_the_end
 from engine.workspace.git import Git, joined, signed
 from engine.workspace.repository import (
+    SUBMODULE,
     Entry,
     Repository,
     drop_entries,
@@ -17,7 +18,6 @@ from engine.workspace.repository import (
 from engine.workspace.source import enclosing
 from engine.workspace.threeway import carry, named
 
-_SUBMODULE = 0o160000
 _PLAIN_INDEX = ("core.splitIndex=false", "core.sparseCheckout=false", "index.sparse=false")
 
 
@@ -77,7 +77,7 @@ async def _carried(repository: Repository, git: Git, start: str, trees: list[str
     old, new, now = await asyncio.gather(
         *(entries(git, tree, [*paths, *folders]) for tree in (*trees, start))
     )
-    if submodules := [path for path, entry in now.items() if entry.mode == _SUBMODULE]:
+    if submodules := [path for path, entry in now.items() if entry.mode == SUBMODULE]:
         raise Refused(
             f"The diff changes files in the submodule {named(submodules)}. Apply it without a branch."
         )

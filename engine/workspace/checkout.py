@@ -1,74 +1,70 @@
 """Making a clone's files, or putting them back as a commit has them."""
 
 import os
-import shutil
-import stat
+from collections.abc import Awaitable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, cast
 
 from engine.core.tasks import side_by_side
-from engine.workspace import ignores, packs
+from engine.workspace import own_git, packs
 from engine.workspace.clone import Clone
 from engine.workspace.disk import obstacle, parents, remove, to_the_end, write_whole
-from engine.workspace.git import IDENTITY, GitError
-from engine.workspace.repository import RAW_BYTES, initialise
+from engine.workspace.git import GitError
+from engine.workspace.histories import Histories
+from engine.workspace.pool import Pool
 from engine.workspace.source import inherited_rules
+from engine.workspace.traces import READY, UNTOUCHED, remove_traces
 
 
-async def check_out(clone: Clone, *, keep: bool, fresh: bool) -> None:
+async def check_out(
+    clone: Clone, histories: Histories, history: str, pool: Pool, *, keep: bool, fresh: bool
+) -> None:
     """The `ready` file is removed first and written last, so a half-made clone is never taken as whole."""
     home = clone.path.parent
-    ready, untouched = home / "ready", home / "untouched"
+    ready, as_applied = home / READY, home / "as-applied"
     whole = ready.exists() and clone.path.is_dir() and not clone.path.is_symlink()
     if whole and keep and not fresh and ready.read_text() == clone.base:
-        if not clone.objects.exists():  # the first release's clones borrowed from the private repository
-            await packs.supply(clone, with_own_commits=True)
+        if not clone.objects.exists():
+            await packs.upgrade(clone)
         await to_the_end(packs.point_at_packs, clone)
         return
     ready.unlink(missing_ok=True)
-    if whole:
-        try:
-            if fresh:
-                await _remove_traces(clone, since=untouched.stat().st_ctime_ns)
-            await side_by_side([_fill(clone, clean=not fresh), packs.supply(clone)])
-        except (GitError, OSError):  # whatever was done to it, a new one will do
-            whole = False
-    if not whole:
-        await to_the_end(_empty, clone)
-        await side_by_side([_fill(clone, clean=False), packs.supply(clone)])
-    if fresh or not whole:
-        untouched.touch()
-    await _give_repository(clone)
+
+    async def fill(*, clean: bool = False) -> packs.Supplied:
+        jobs: list[Awaitable[Any]] = [packs.supply(clone, histories, history), _fill(clone, clean=clean)]
+        return cast(packs.Supplied, (await side_by_side(jobs))[0])
+
+    supplied = None
+    with suppress(GitError, OSError):  # whatever was done to it, a new one will do
+        if whole and not fresh:
+            supplied = await fill(clean=True)
+        elif whole:
+            await remove_traces(clone.repository, home)
+            _furnish(clone)
+            supplied = await fill()
+        else:
+            await to_the_end(_empty, clone)
+            supplied = await fill() if await pool.take(home) else None
+    if fresh or not whole or not supplied:
+        if not supplied:
+            await to_the_end(_empty, clone)
+            supplied = await fill()
+        (home / UNTOUCHED).touch()
+    if fresh:
+        as_applied.touch()  # it stays so when it is reset after its set-up
+    await own_git.make(clone, supplied, as_applied=as_applied.exists())
     clone.unsettled.touch()
     await to_the_end(write_whole, ready, clone.base.encode())
-
-
-async def _remove_traces(clone: Clone, since: int) -> None:
-    """Leave only the commit's files whose change time, which no command can set, is before `since`."""
-    files = await clone.repository.git.names("ls-tree", "-r", "--name-only", clone.base)
-    await to_the_end(_remove_changed, clone, set(files), since)
-    await to_the_end(remove, clone.scratch)
-    clone.scratch.mkdir(mode=0o700)
-
-
-def _remove_changed(clone: Clone, files: set[str], since: int) -> None:
-    folders = {parent for path in files for parent in parents(path)}
-    folder_mode = clone.path.parent.stat().st_mode
-    clone.path.chmod(stat.S_IMODE(folder_mode))
-    waiting = [""]
-    while waiting:
-        prefix = waiting.pop()
-        for entry in list(os.scandir(clone.path / prefix)):
-            path, about = prefix + entry.name, entry.stat(follow_symlinks=False)
-            if path in folders and about.st_mode == folder_mode:
-                waiting.append(f"{path}/")
-            elif path not in files or stat.S_ISDIR(about.st_mode) or about.st_ctime_ns >= since:
-                remove(Path(entry))
 
 
 def _empty(clone: Clone) -> None:
     remove(clone.path.parent)
     clone.path.mkdir(parents=True)
+    _furnish(clone)
+
+
+def _furnish(clone: Clone) -> None:
     clone.scratch.mkdir(mode=0o700)
     # Should the clone lose its `.git`, git stops here instead of finding a repository of the operator's.
     clone.path.with_name(".git").write_text("gitdir: no-repository\n")
@@ -112,27 +108,3 @@ def _remove_all(root: Path, paths: list[str]) -> None:
     for folder in sorted({parent for path in paths for parent in parents(path)}, reverse=True):
         with suppress(OSError):
             (root / folder).rmdir()
-
-
-async def _give_repository(clone: Clone) -> None:
-    """A repository for the model's own git commands, which borrows the clone's packs."""
-    await to_the_end(remove, clone.path / ".git")
-    await initialise(clone.path)
-    await to_the_end(_furnish, clone, clone.path / ".git")
-
-
-def _furnish(clone: Clone, git_dir: Path) -> None:
-    (git_dir / "hooks").mkdir()
-    (git_dir / "info").mkdir()
-    shutil.copy2(clone.index, git_dir / "index")
-    user = f"[user]\n\tname = {IDENTITY['NAME']}\n\temail = {IDENTITY['EMAIL']}\n[gc]\n\tauto = 0"
-    contents = {
-        "config": (git_dir / "config").read_text() + user,
-        "objects/info/alternates": str(clone.objects),
-        "refs/heads/work": clone.base,
-        "info/attributes": RAW_BYTES,
-        "info/exclude": os.fsdecode(clone.inherited_rules.read_bytes())
-        + "\n".join(ignores.patterns(clone.shared)),
-    }
-    for name, text in contents.items():
-        (git_dir / name).write_bytes(os.fsencode(f"{text}\n"))

@@ -80,6 +80,16 @@ def write_whole(path: Path, data: bytes) -> None:
     os.replace(draft, path)
 
 
+def link_all(files: Iterable[Path], folder: Path) -> None:
+    for file in files:
+        try:
+            os.link(file, folder / file.name)
+        except FileExistsError:  # packs are named for what they hold
+            pass
+        except OSError:  # a disk without hard links
+            shutil.copy(file, folder)
+
+
 def remove(path: Path) -> None:
     """Remove whatever is there, following no symlink."""
     if path.is_symlink() or not path.is_dir():

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from engine.workspace.disk import remove, to_the_end
+from engine.workspace.git import lines
 from engine.workspace.repository import Repository
 
 _SECONDS = 3600
@@ -11,8 +12,7 @@ _SECONDS = 3600
 async def collect(repository: Repository, commits: Collection[str]) -> None:
     """Keep `commits` and their ancestors. Nothing else may be using the repository."""
     git, path = repository.git, repository.path
-    listed = "".join(f"{commit}\n" for commit in commits).encode()
-    needed = set((await git.line("rev-list", "--ignore-missing", "--stdin", stdin=listed)).split())
+    needed = set((await git.line("rev-list", "--ignore-missing", "--stdin", stdin=lines(commits))).split())
 
     def unlist() -> None:
         # The index spares the next snapshot some reading, and would name objects that are gone.

@@ -127,6 +127,10 @@ def joined(names: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{name}\0" for name in names))
 
 
+def lines(names: Iterable[str]) -> bytes:
+    return "".join(f"{name}\n" for name in names).encode()
+
+
 def signed(**fields: str) -> dict[str, str]:
     """The variables that make the engine the author and committer."""
     values = {**IDENTITY, **fields}

@@ -3,17 +3,21 @@
 import asyncio
 import hashlib
 import json
+import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from engine.workspace.disk import temporary, write_whole
-from engine.workspace.git import Git, GitError, check_version, joined, signed, split
+from engine.workspace.git import Git, GitError, check_version, joined, lines, signed, split
 
 # These outrank every .gitattributes, so git stores and restores bytes exactly as they are.
 RAW_BYTES = "* -text !eol !crlf !filter !ident !working-tree-encoding !diff !merge !conflict-marker-size\n"
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+SUBMODULE = 0o160000
 _LARGEST_READ = 32_000_000
 _SETTINGS = (
     "core.quotePath=false",
@@ -97,7 +101,7 @@ class Repository:
         }
 
     async def read_many(self, files: Mapping[str, Entry], each: int, total: int) -> dict[str, bytes]:
-        ids = "".join(f"{entry.id}\n" for entry in files.values()).encode()
+        ids = lines(entry.id for entry in files.values())
         sizes = await self.git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=ids)
         wanted = {}
         for (path, entry), size in zip(files.items(), map(int, sizes.split()), strict=True):
@@ -113,13 +117,7 @@ class Repository:
         return await git.run("diff-tree", "-r", "--no-renames", *options, *commits, "--", *paths)
 
     async def differences(self, base: str, head: str) -> dict[str, tuple[Entry | None, Entry | None]]:
-        """Each changed path, with what it was and what it became."""
-        fields = split(await self.compare(base, head, "-z", "--raw"))
-        found = {}
-        for record, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, old, new, _ = record[1:].split()
-            found[path] = (_entry(old_mode, old), _entry(new_mode, new))
-        return found
+        return await differences(self.git, base, head)
 
     async def changes(self, base: str, head: str) -> list[Change]:
         fields = split(await self.compare(base, head, "-z", "--raw", "--numstat"))
@@ -127,12 +125,22 @@ class Repository:
         found = []
         for record, numbers in zip(fields[: 2 * count : 2], fields[2 * count :], strict=True):
             added, removed, path = numbers.split("\t", 2)
-            lines = (0, 0) if added == "-" else (int(added), int(removed))
-            found.append(Change(path, _STATUS.get(record[-1], "modified"), *lines, binary=added == "-"))
+            counts = (0, 0) if added == "-" else (int(added), int(removed))
+            found.append(Change(path, _STATUS.get(record[-1], "modified"), *counts, binary=added == "-"))
         return found
 
 
 _STATUS: dict[str, Literal["added", "modified", "deleted"]] = {"A": "added", "D": "deleted"}
+
+
+async def differences(git: Git, base: str, head: str) -> dict[str, tuple[Entry | None, Entry | None]]:
+    """Each changed path, with what it was and what it became."""
+    fields = split(await git.run("diff-tree", "-r", "-z", "--no-renames", checked(base), checked(head)))
+    found = {}
+    for record, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old, new, _ = record[1:].split()
+        found[path] = (_entry(old_mode, old), _entry(new_mode, new))
+    return found
 
 
 def _entry(mode: str, object_id: str) -> Entry | None:
@@ -170,11 +178,14 @@ async def entries(git: Git, tree: str, paths: Iterable[str]) -> dict[str, Entry]
 
 
 async def blobs(git: Git, wanted: Iterable[Entry | None]) -> dict[str, bytes]:
-    """The contents of many objects, from one process."""
-    ids = list({entry.id for entry in wanted if entry})
+    return await contents(git, {entry.id for entry in wanted if entry})
+
+
+async def contents(git: Git, ids: Collection[str]) -> dict[str, bytes]:
+    """Of many objects, from one process."""
     if not ids:
         return {}
-    output = await git.run("cat-file", "--batch", "--buffer", stdin="\n".join([*ids, ""]).encode())
+    output = await git.run("cat-file", "--batch", "--buffer", stdin=lines(ids))
     found, start = {}, 0
     for object_id in ids:
         end = output.index(b"\n", start)
@@ -186,20 +197,32 @@ async def blobs(git: Git, wanted: Iterable[Entry | None]) -> dict[str, bytes]:
     return found
 
 
-def with_objects(git: Git, objects: Path) -> Git:
+def write_object(objects: Path, kind: str, content: bytes) -> str:
+    """Add a loose object to a folder of objects, and return its id."""
+    stored = f"{kind} {len(content)}\0".encode() + content
+    id = hashlib.sha1(stored, usedforsecurity=False).hexdigest()
+    (objects / id[:2]).mkdir(exist_ok=True)
+    (objects / id[:2] / id[2:]).write_bytes(zlib.compress(stored, 1))
+    return id
+
+
+def with_objects(git: Git, *folders: Path) -> Git:
     """Able to read another repository's objects too, with none of its settings, hooks or remotes."""
-    return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=json.dumps(str(objects), ensure_ascii=False))
+    quoted = (json.dumps(str(folder), ensure_ascii=False) for folder in folders)
+    return git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=os.pathsep.join(quoted))
 
 
 async def pack(git: Git, wanted: Iterable[str], folder: Path, *options: str) -> None:
     """Objects are copied as they are stored: a search for deltas would take longer than a checkout."""
-    asked = "".join(f"{name}\n" for name in wanted).encode()
-    await git.run("pack-objects", "--quiet", "--window=0", *options, str(folder / "pack"), stdin=asked)
+    await git.run(
+        "pack-objects", "--quiet", "--window=0", *options, str(folder / "pack"), stdin=lines(wanted)
+    )
 
 
 async def set_entries(git: Git, wanted: Mapping[str, Entry]) -> None:
-    lines = (f"{entry.mode:o} {entry.id}\t{path}" for path, entry in wanted.items())
-    await git.run("update-index", "-z", "--index-info", stdin=joined(lines))
+    if wanted:
+        rows = (f"{entry.mode:o} {entry.id}\t{path}" for path, entry in wanted.items())
+        await git.run("update-index", "-z", "--index-info", stdin=joined(rows))
 
 
 async def drop_entries(git: Git, paths: Sequence[str]) -> None:

@@ -11,9 +11,10 @@ from typing import Any
 
 from engine.core.errors import Refused
 from engine.core.tasks import side_by_side
-from engine.workspace import ignores, sparse
+from engine.workspace import ignores, refs, sparse
 from engine.workspace.disk import obstacle, outside, parents, write_whole
 from engine.workspace.git import Git, GitError, GitTimeout, joined, split
+from engine.workspace.histories import Recorded
 from engine.workspace.repository import Entry, Repository, set_entries
 from engine.workspace.secrets import is_secret
 from engine.workspace.staging import Survey, stage, survey, touched
@@ -40,6 +41,8 @@ class _Listing:
     files: list[str] = field(default_factory=list)
     untracked: set[str] = field(default_factory=set)  # of those
     ignored: list[str] = field(default_factory=list)
+    nested: list[str] = field(default_factory=list)  # the prefixes of repositories that are no submodules
+    owner: "Enclosing | None" = None
     # For each repository with a sparse checkout, by its prefix: the tracked files that are not on disk.
     absent: dict[str, dict[str, Entry]] = field(default_factory=dict)
 
@@ -47,6 +50,7 @@ class _Listing:
 @dataclass(frozen=True)
 class Snapshot:
     commit: str
+    history: Recorded | None
     left_out: list[str]
     notices: list[str]  # what the operator should know that it lacks
 
@@ -130,7 +134,7 @@ async def snapshot(repository: Repository, root: Path, state: Path) -> Snapshot:
     git = repository.git.in_tree(root, index).using("core.fsync=objects,index")
     try:
         jobs: list[Awaitable[Any]] = [_listing(repository, root, state), git.names("ls-files"), touched(git)]
-        listing, known, changed = await side_by_side(jobs)
+        listing, known, changed, tips = await side_by_side([*jobs, refs.read(root)])
     except GitTimeout:
         raise Refused(f"Listing the files in {root} took over {LISTING_SECONDS} seconds. {ADVICE}") from None
     unchanged = set(known).difference(changed)
@@ -145,7 +149,9 @@ async def snapshot(repository: Repository, root: Path, state: Path) -> Snapshot:
         else:
             notices.append(_ONLY_CHECKED_OUT.format(root / prefix))
     commit = await repository.commit(await git.line("write-tree"), [], "Snapshot of the workspace")
-    return Snapshot(commit, _collapsed({*listing.ignored, *secret}), notices)
+    untracked = sorted([*listing.untracked - secret, *listing.nested]) if listing.owner else []
+    history = Recorded(tips, listing.owner.prefix, untracked) if tips and listing.owner else None
+    return Snapshot(commit, history, _collapsed({*listing.ignored, *secret}), notices)
 
 
 def _collapsed(paths: set[str]) -> list[str]:
@@ -182,7 +188,11 @@ async def _listing(repository: Repository, root: Path, state: Path) -> _Listing:
         prefix = waiting.pop()
         folder = root / prefix
         left_out = [state.relative_to(folder).as_posix()] if state.is_relative_to(folder) else []
-        outputs = await _one_repository(repository, folder, left_out, nested=bool(prefix))
+        found = await owner(folder)
+        listing.owner = listing.owner if prefix else found
+        # A plain folder, or a submodule that was never fetched.
+        plain = found is None or bool(prefix and found.prefix)
+        outputs = await _one_repository(repository, folder, left_out, plain=plain)
         waiting += await asyncio.to_thread(_add, listing, folder, prefix, *outputs, left_out)
         if len(listing.files) > MAX_FILES:
             raise Refused(f"{root} holds more than {MAX_FILES:,} files, which is the limit. {ADVICE}")
@@ -190,12 +200,11 @@ async def _listing(repository: Repository, root: Path, state: Path) -> _Listing:
 
 
 async def _one_repository(
-    repository: Repository, folder: Path, left_out: list[str], *, nested: bool
+    repository: Repository, folder: Path, left_out: list[str], *, plain: bool
 ) -> tuple[bytes, bytes, bytes]:
     """What git lists as tracked, as untracked and as ignored."""
     git = Git.as_operator(folder)
-    found = await owner(folder)
-    if found is None or (nested and found.prefix):  # a plain folder, or a submodule that was never fetched
+    if plain:
         git = git.using(GIT_DIR=repository.path).in_tree(folder, repository.path / "no.index")
     tracked, others = await asyncio.gather(git.run("ls-files", "-z", "--stage", "-t"), _others(git, left_out))
     return tracked, *others
@@ -249,5 +258,6 @@ def _add(
     listing.untracked.update(untracked)
     submodules = {record.partition("\t")[2] + "/" for record in records if record.startswith("160000", 2)}
     nested = {path for path in found if path[-1] == "/"}
+    listing.nested += [prefix + path for path in nested]
     nested |= {path for path in submodules if (folder / path).is_dir() and not obstacle(folder, path)}
     return [prefix + path for path in nested]

@@ -4,10 +4,8 @@ import os
 from pathlib import Path
 
 from engine.workspace.disk import obstacle
-from engine.workspace.git import Git
-from engine.workspace.repository import Entry, Repository, pack, with_objects
-
-_SUBMODULE = 0o160000
+from engine.workspace.git import Git, lines
+from engine.workspace.repository import SUBMODULE, Entry, Repository, pack, with_objects
 
 
 def absent(folder: Path, records: list[str]) -> dict[str, Entry]:
@@ -17,7 +15,7 @@ def absent(folder: Path, records: list[str]) -> dict[str, Entry]:
         if record[0] == "S":
             about, _, path = record.partition("\t")
             _, mode, object_id, _ = about.split()
-            if int(mode, 8) != _SUBMODULE and not (obstacle(folder, path) or os.path.lexists(folder / path)):
+            if int(mode, 8) != SUBMODULE and not (obstacle(folder, path) or os.path.lexists(folder / path)):
                 found[path] = Entry(int(mode, 8), object_id)
     return found
 
@@ -38,6 +36,6 @@ async def copy_objects(repository: Repository, folder: Path, entries: dict[str, 
 
 
 async def _sizes(git: Git, ids: list[str]) -> dict[str, int | None]:
-    asked = "".join(f"{object_id}\n" for object_id in ids).encode()
-    lines = (await git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked)).splitlines()
-    return {one: int(line) if line.isdigit() else None for one, line in zip(ids, lines, strict=True)}
+    asked = lines(ids)
+    sizes = (await git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked)).splitlines()
+    return {one: int(line) if line.isdigit() else None for one, line in zip(ids, sizes, strict=True)}

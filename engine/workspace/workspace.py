@@ -10,29 +10,30 @@ from urllib.parse import quote, unquote
 
 from engine.core.errors import Refused
 from engine.core.events import Notice
-from engine.workspace import outputs, source
+from engine.workspace import outputs, own_git, source
 from engine.workspace.applies import Applies
 from engine.workspace.branch import branch
 from engine.workspace.checkout import check_out
 from engine.workspace.clone import Clone
 from engine.workspace.disk import remove, to_the_end
 from engine.workspace.git import check_version, locked, split
+from engine.workspace.histories import Histories
 from engine.workspace.listings import Listings
 from engine.workspace.merge import Merge, markers, merge, overlay
-from engine.workspace.repository import Change, Entry, Repository, checked
+from engine.workspace.pool import Pool
+from engine.workspace.repository import EMPTY_TREE, Change, Entry, Repository, checked
 
 __all__ = ["Change", "Clone", "Merge", "Workspace"]
 
 READ_LIMIT = 1_000_000
 OFFICE_CLONES = "office"  # begins the names of the clones that seats read outside runs
-_EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 
 
 class Workspace:
     def __init__(self, root: Path, state: Path) -> None:
         self.root = root
         self.state = state
-        self._left_out: list[str] | None = None
+        self._latest: source.Snapshot | None = None
 
     async def check(self) -> None:
         """Raise Refused for whatever can be known without listing the folder."""
@@ -47,16 +48,27 @@ class Workspace:
         self._check_folder()
         async with self._folder_lock("The workspace could not be read") as repository:
             taken = await source.snapshot(repository, self.root.resolve(), self.state.resolve())
-        self._left_out = taken.left_out
+        self._latest = taken
         if notify and taken.notices:
             notify(Notice("\n".join(taken.notices), "warning"))
         return taken.commit
 
     async def ignored(self) -> list[str]:
         """What the latest snapshot left out: ignored, generated and secret. Folders end in a slash."""
-        if self._left_out is None:
+        return list((await self._taken()).left_out)
+
+    async def history(self) -> str:
+        """Names the operator's commits and tags as they were at the latest snapshot. "" if there are none."""
+        recorded = (await self._taken()).history
+        try:
+            return await to_the_end(self.histories.record, recorded) if recorded else ""
+        except OSError as error:
+            raise Refused(f"The workspace could not be read: {error}") from error
+
+    async def _taken(self) -> source.Snapshot:
+        while self._latest is None:
             await self.snapshot()
-        return list(self._left_out or ())
+        return self._latest
 
     async def files(self, commit: str) -> list[str]:
         return list((await self._listings.of(commit)).paths)
@@ -65,7 +77,7 @@ class Workspace:
         return await self._repository.tree(commit)
 
     async def is_empty(self, commit: str) -> bool:
-        return await self.tree(commit) == _EMPTY_TREE
+        return await self.tree(commit) == EMPTY_TREE
 
     async def read(self, commit: str, path: str, limit: int = READ_LIMIT) -> bytes | None:
         """The file's first `limit` bytes. The rest is never loaded."""
@@ -95,12 +107,14 @@ class Workspace:
         caches: Sequence[Path] = (),
         outside: Sequence[Path] = (),
         env: Sequence[str] = (),
+        history: str = "",
         keep: bool = False,
         fresh: bool = False,
     ) -> Clone:
         """A clone at `commit`. With `keep`, one that was made for that commit is returned as it is.
 
         Otherwise its ignored files, home and temporary folder survive from its last use, unless `fresh`.
+        Its git has the `history` of that name, with all that is newer than the snapshot uncommitted.
         """
         repository, root, home = self._repository, self.root.resolve(), self._home(name)
         await repository.tree(commit)  # an unknown commit must not cost the clone its files
@@ -121,10 +135,18 @@ class Workspace:
             self._clones.mkdir(mode=0o700, exist_ok=True)
             home.parent.mkdir(parents=True, exist_ok=True)
             async with locked(home.with_name(f"{home.name}+lock")):
-                await check_out(clone, keep=keep, fresh=fresh)
+                await check_out(clone, self.histories, history, self.pool, keep=keep, fresh=fresh)
         except OSError as error:
             raise Refused(f"The clone {name} could not be made: {error}") from error
         return clone
+
+    def has_strayed(self, clone: Clone) -> bool:
+        """Whether its git was left detached, in a bisect or on an older branch."""
+        return own_git.has_strayed(clone)
+
+    def release(self, clone: Clone) -> None:
+        """Give up a clone that holds nothing of value, if another can be made from it at a saving."""
+        self.pool.offer(clone.path.parent)
 
     async def keep_ignored(self, clone: Clone) -> str:
         """Copy the ignored files that were written in a clone to where they outlive it, and say so."""
@@ -160,13 +182,16 @@ class Workspace:
         The move is atomic and instant. `sweep` then frees the space, which may take a while.
         """
         home = self._home(prefix.removesuffix("/"))
+        for one in [home] if (home / ".git").exists() else list(home.glob("*/")):
+            self.pool.offer(one)
         if home.exists():
             self._discarded.mkdir(mode=0o700, exist_ok=True)
             home.rename(self._discarded / f"{uuid.uuid4().hex}.clone")
 
     async def sweep(self) -> None:
-        """Delete the discarded clones."""
+        """Clean the clones that wait for another use, and delete the discarded ones."""
         with suppress(OSError):  # what cannot be deleted costs only space
+            await self.pool.clean()
             # By suffix: a state folder may be one that the operator keeps other things in.
             while found := next(self._discarded.glob("*.clone"), None):
                 await to_the_end(remove, found)
@@ -220,6 +245,14 @@ class Workspace:
     @cached_property
     def applies(self) -> Applies:
         return Applies(self._repository, self.root.resolve(), self.state.resolve())
+
+    @cached_property
+    def histories(self) -> Histories:
+        return Histories(self._repository, self.root.resolve())
+
+    @cached_property
+    def pool(self) -> Pool:
+        return Pool(self._repository, self.state.resolve() / "pool")
 
     @cached_property
     def _repository(self) -> Repository:

@@ -111,8 +111,7 @@ async def test_keep_returns_the_clone_as_it_was_only_for_the_same_commit(workspa
     assert picture(clone.path) == before
     await workspace.clone("12/ben", other, keep=True)
     assert picture(clone.path, with_git=False) == picture(clone.path.parents[1] / "eve/work", with_git=False)
-    assert git(clone.path, "status", "--short") == ""
-    assert git(clone.path, "rev-parse", "HEAD").strip() == other
+    assert git(clone.path, "status", "--short") == " M a.py\n"
 
 
 async def test_a_half_made_clone_is_made_again(workspace, clone, monkeypatch):

@@ -224,7 +224,7 @@ async def test_a_clone_reads_no_other_runs_objects(sandbox, workspace, root):
         clone = await workspace.clone(name, head)
         text = await output(sandbox, clone, "git fsck && git cat-file --batch-all-objects --batch")
         assert "two" in text and "decoy" not in text
-        assert "-one\n+two" in await output(sandbox, clone, "git show")
+        assert "-one\n+two" in await output(sandbox, clone, "git diff")
 
 
 async def test_the_private_repository_is_out_of_sight(walled, workspace):
