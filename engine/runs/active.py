@@ -110,6 +110,7 @@ class ActiveRun:
             caches=await self.once(self._caches, record.base or commit),
             outside=[Path(path) for path in record.share if os.path.isabs(path)],
             env=record.env,
+            history=record.history,
             keep=keep,
             fresh=fresh,
         )

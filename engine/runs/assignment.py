@@ -143,6 +143,8 @@ class StageTurn(Assignment):
         resolving = self.conflicts and submission["outcome"] != "blocked"
         if resolving and (left := await unresolved(workspace, await self._commit(), self.conflicts)):
             return f"Conflicts remain in {', '.join(left)}. Resolve them, keeping the work of both sides."
+        if self.writes and self._own and workspace.has_strayed(self._own) and self._first_time("strayed"):
+            return fill("strayed", __package__)
         if submission["outcome"] == "needs_crew" and not self.may_grow:
             return "Only the first builder can call in the crew. Report `blocked` if you cannot go on."
         if "verdict" in self.kind.takes and not submission["verdict"] and self._first_time("verdict"):

@@ -103,6 +103,7 @@ async def _environment(run: ActiveRun) -> str:
             f"{platform.system()}, on {datetime.fromtimestamp(record.created_at, run.org.zone):%Y-%m-%d}.",
             fill("sandboxed" if confined else "unconfined", __package__),
             f"On the PATH: {programs}.",
+            *([fill("git_history", __package__)] if record.history else []),
             *([f"Already installed: {', '.join(record.share)}."] if record.share else []),
         ]
     )

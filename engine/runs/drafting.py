@@ -74,6 +74,7 @@ async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[R
             " If one can, set `vision: true` on it."
         )
     base = await equipment.workspace.snapshot(services.bus.publish)
+    history = await equipment.workspace.history()
     planned = await preview(equipment, brief, options, base)
     options, setup = planned.options, org.file.workspace.setup
     run = Run(
@@ -83,6 +84,7 @@ async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[R
         workspace=str(equipment.workspace.root),
         base=base,
         head=base,
+        history=history,
         limit=nanos(options.budget or 0),
         verify=options.verify or "",
         verify_by="operator" if options.verify else "",
@@ -116,6 +118,7 @@ async def fork(equipment: Equipment, source: Run, stage_name: str, note: str) ->
     for field in (
         "workspace",
         "base",
+        "history",
         "limit",
         "share",
         "verify_network",
