@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-TABLES = ["bill", "rounds", "pipelines", "console", "store", "features"]
+TABLES = ["bill", "rounds", "pipelines", "console", "store", "features", "large"]
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 
