@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field, replace
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+from engine.core import full_disk
 from engine.workspace import subfolder
 from engine.workspace.disk import link_all, remove, temporary, to_the_end, write_whole
 from engine.workspace.git import Git, GitError, lines, locked
@@ -81,6 +82,8 @@ class Histories:
                     await to_the_end(link_all, packed.glob("pack-*"), packs)
                     history = _described(packed)
                 except GitError as error:
+                    if full_disk.caused(error):
+                        raise
                     log.warning("A clone gets no git history: %s", error)
         return replace(history, branch=recorded.refs.branch, untracked=recorded.untracked)
 

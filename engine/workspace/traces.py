@@ -22,9 +22,9 @@ async def remove_traces(repository: Repository, home: Path) -> None:
 
 
 def _remove_changed(home: Path, paths: list[str], since: int) -> None:
-    for path in list(home.iterdir()):
-        if path.name not in (*REUSED, UNTOUCHED):
-            remove(path)
+    for beside in list(home.iterdir()):
+        if beside.name not in (*REUSED, UNTOUCHED):
+            remove(beside)
     root, files, usual = home / "work", set(paths), _folder_marks(home)
     folders = {up for folder in {path[: path.rfind("/") + 1] for path in paths} for up in parents(folder)}
     if root.is_symlink():

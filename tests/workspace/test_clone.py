@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from engine.core.errors import Refused
-from engine.workspace import checkout, outputs, search
+from engine.workspace import checkout, outputs, pool, search
 from engine.workspace.workspace import Workspace
 from tests.support.folders import built, git, picture, repository, script, write
 
@@ -221,7 +221,10 @@ async def test_clones_are_private_and_a_sweep_leaves_what_else_the_state_folder_
 
 
 @pytest.mark.parametrize("seed", range(4))
-async def test_a_fresh_clone_holds_nothing_that_a_command_left(workspace, clone, tmp_path, seed):
+async def test_a_fresh_or_reused_clone_holds_nothing_that_a_command_left(
+    workspace, clone, tmp_path, monkeypatch, seed
+):
+    monkeypatch.setattr(pool, "LEAST_FILES", 1)
     head = await built(workspace, clone.base, {"src/c.js": "three\n"}, "12/eve")
     write(tmp_path, {"outside/b.js": "mine"})
     traces = [
@@ -231,14 +234,17 @@ async def test_a_fresh_clone_holds_nothing_that_a_command_left(workspace, clone,
         "chmod 700 src .",
         "git init -q src; git tag left; echo 1 > .git/left",
         f"rm -rf src; ln -s {tmp_path}/outside src",
-        "rm a.py; mkdir a.py; touch a.py/x",
+        "rm a.py; mkdir a.py; touch a.py/x ../objects/left ../left",
         "mkdir -p ../scratch/home ../scratch/tmp; touch ../scratch/home/.profile ../scratch/tmp/x",
     ]
     for trace in random.Random(seed).sample(traces, len(traces)):
         subprocess.run(trace, shell=True, check=True, cwd=clone.path)
         if seed % 2:
             await workspace.clone("12/ben", head)  # an ordinary reset must not hide a trace
-        await workspace.clone("12/ben", head, fresh=True, keep=True)
+        if seed > 1:
+            await workspace.discard("12/ben")
+        await workspace.clone("12/ben", head, fresh=seed <= 1, keep=True)
+        assert not list(clone.path.parent.rglob("left")) and not list(workspace.state.glob("pool/*"))
         new = await workspace.clone("12/new", head)
         assert picture(clone.path, with_git=False) == picture(new.path, with_git=False), trace
         assert picture(clone.path).keys() == picture(new.path).keys()
@@ -255,6 +261,33 @@ async def test_a_fresh_clone_does_not_write_untouched_files_again(workspace, clo
         while before != (before := changed_at()):
             await workspace.clone("12/ben", clone.base, fresh=True)
     assert (clone.path / "a.py").read_text() == "one\nTwo\n"
+
+
+async def test_two_large_checkouts_are_cleaned_and_kept_for_the_next_run(workspace, clone, monkeypatch):
+    def kept():
+        return list(workspace.state.glob("pool/*/work"))
+
+    workspace.release(clone)
+    assert clone.path.exists() and not kept()
+    monkeypatch.setattr(pool, "LEAST_FILES", 3)
+    head = await built(workspace, clone.base, {"decoy/a": "decoy"}, "12/eve")
+    for used in (clone, await workspace.clone("12/eve", head), await workspace.clone("12/kim", head)):
+        write(used.path, {"x.log": "left", "../scratch/x": "left"})
+    await workspace.discard("12")
+    await workspace.sweep()
+    folders = {work.stat().st_ino for work in kept()}
+    assert len(folders) == 2 and not any("left" in str(picture(work.parent)) for work in kept())
+    write(workspace.root, {"a.py": "newer"})
+    base = await workspace.snapshot()
+    reused = await asyncio.gather(*(workspace.clone(f"13/{seat}", base) for seat in ("ben", "eve", "kim")))
+    assert folders < {one.path.stat().st_ino for one in reused}
+    for one in reused:
+        assert picture(one.path, with_git=False) == picture(workspace.root)
+        assert "decoy" not in git(one.path, "cat-file", "--batch-all-objects", "--batch")
+    workspace.release(reused[0])
+    assert kept()
+    await workspace.pool.empty()
+    assert not kept()
 
 
 async def test_ignored_files_are_named_and_outlive_the_clone(workspace, root, tmp_path, monkeypatch):

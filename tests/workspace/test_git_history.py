@@ -1,5 +1,6 @@
 import os
 import shutil
+import subprocess
 
 import pytest
 
@@ -143,6 +144,18 @@ async def test_every_kind_of_checkout_gives_what_it_has_and_fetches_nothing(root
 
 async def test_a_history_past_the_limits_is_cut_at_its_old_end(workspace, root, monkeypatch):
     repository(root, {"a": os.urandom(50_000)})
+    amend = [
+        "git",
+        "-c",
+        "user.name=Ada",
+        "-c",
+        "user.email=a@example.com",
+        "commit",
+        "--amend",
+        "-qm",
+        "Old",
+    ]
+    subprocess.run(amend, cwd=root, env=os.environ | {"GIT_COMMITTER_DATE": "2001-01-01 0:00"}, check=True)
     git(root, "tag", "old")
     commit(root, "Second", {"a": "2"})
     git(root, "tag", "new")
@@ -153,6 +166,6 @@ async def test_a_history_past_the_limits_is_cut_at_its_old_end(workspace, root, 
     assert subjects(first.path) == ["Third", "Second"] and git(first.path, "tag") == "new\n"
     commit(root, "Fourth", {"a": "4"})
     second = await clone_of(workspace, "2/ben")
-    assert subjects(second.path, "--all") == ["Fourth", "Third", "Second"] and packs(first) < packs(second)
+    assert subjects(second.path) == ["Fourth", "Third", "Second"] and packs(first) < packs(second)
     shutil.rmtree(root / ".git")
     assert len(subjects((await clone_of(workspace, "3/ben")).path)) == 1
