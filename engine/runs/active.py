@@ -12,7 +12,6 @@ from engine.core.halt import Halt
 from engine.org.chart import Org
 from engine.runs import attachments
 from engine.runs.kinds import KINDS
-from engine.runs.options import DEPENDENCIES
 from engine.tools.tool import Tool
 from engine.turn.turns import Turns
 from engine.workspace import ecosystems
@@ -100,13 +99,11 @@ class ActiveRun:
         return [(one["name"], await self.once(attachments.content, self.store, one["id"])) for one in listed]
 
     async def clone(self, name: str, commit: str, *, keep: bool = False, fresh: bool = False) -> Clone:
-        copied = [folder for folder in DEPENDENCIES if self._installs_into(folder)]
         record = self.record
         return await self.equipment.workspace.clone(
             f"{record.id}/{name}",
             commit,
-            share=[path for path in record.share if not os.path.isabs(path) and path not in copied],
-            copy=copied,
+            share=[path for path in record.share if not os.path.isabs(path)],
             caches=await self.once(self._caches, record.base or commit),
             outside=[Path(path) for path in record.share if os.path.isabs(path)],
             env=record.env,
@@ -118,13 +115,6 @@ class ActiveRun:
     async def _caches(self, commit: str) -> list[Path]:
         workspace = self.equipment.workspace
         return await asyncio.to_thread(ecosystems.caches, workspace.root, await workspace.files(commit))
-
-    def _installs_into(self, folder: str) -> bool:
-        """Setup gets a copy of what would be read-only, unless the operator chose both it and the sharing."""
-        if folder in self.record.share:
-            return self.record.setup_by == "model"
-        inside = self.equipment.workspace.root / folder
-        return bool(self.record.setup) and any(Path(p).is_relative_to(inside) for p in os.get_exec_path())
 
     async def reading_clone(self, commit: str) -> Clone:
         """Turns that only read share one clone. No handle has a dot, so its name is free."""

@@ -156,7 +156,7 @@ async def glob(context: Context, arguments: Glob) -> str:
     async with _place(context, os.path.join(arguments.path, re.split(r"[^/]*[*?[{]", pattern)[0])):
         clone = await context.clone()
         inside = f"{folder.name}/" if folder.parts else ""
-        root = re.escape(f"{clone.path}/{inside}")
+        root = "|".join(re.escape(f"{top}/{inside}") for top in (clone.path, clone.source))
         patterns = expand_braces(re.sub(rf"^(\./|{root})", "/", pattern))
         spec = (await load("pathspec")).PathSpec.from_lines("gitignore", patterns)
         files = [name.removeprefix(inside) for name in await clone.files() if name.startswith(inside)]

@@ -29,11 +29,10 @@ class Clone:
     path: Path  # the work tree, resolved
     base: str
     source: Path  # the operator's folder
-    shared: tuple[str, ...]  # relative paths that commands see read-only, from `source`
+    shared: tuple[str, ...]  # relative paths that commands get from `source`, and cannot change there
     scratch: Path  # private and writable, for HOME and temporary files
     protected: tuple[Path, ...]  # what commands must not write under `path`
     repository: Repository = field(repr=False, compare=False)
-    copied: tuple[str, ...] = ()  # dependency folders of which commands get a writable copy, from `source`
     caches: tuple[Path, ...] = ()  # the operator's package caches. What commands write there stays private
     outside: tuple[Path, ...] = ()  # other files and folders that the operator lets commands read
     env: tuple[str, ...] = ()  # variables that commands get, besides those of `workspace.env`

@@ -61,7 +61,7 @@ TABLE = (
     ),
     Ecosystem(
         "uv",
-        "uv.lock uv.toml pyproject.toml",
+        "uv.lock uv.toml",
         files="uv.lock",
         scratch_caches=".cache/uv",
         moves={".cache/uv": "UV_CACHE_DIR .config/uv/uv.toml:cache-dir"},
@@ -123,7 +123,7 @@ TABLE = (
         "Cargo.toml",
         folders="vendor:*/.cargo-checksum.json",
         files="Cargo.lock",
-        parts={"target": "*/deps */build */.fingerprint"},
+        parts={"target": "*/.fingerprint */.fingerprint/../deps */.fingerprint/../build"},
         caches=".cargo/registry .cargo/git",
         moves={".cargo": "CARGO_HOME"},
         hidden={".cargo/git": "db/*/config db/*/FETCH_HEAD checkouts/*/*/.git/config"},
@@ -207,7 +207,7 @@ def _needed(root: Path, path: str) -> Iterator[str]:
     elif os.path.isdir(root / path) and not os.path.islink(root / path):
         parts = [inner for row in TABLE for outer, inner in row.parts.items() if matches(path, outer)]
         for pattern in " ".join(parts).split():
-            yield from sorted(str(part.relative_to(root)) for part in (root / path).glob(pattern))
+            yield from sorted(os.path.relpath(part, root) for part in (root / path).glob(pattern))
         if not parts and not matches(path, _NOT_SEARCHED):
             yield from _inside(root, path)
 
@@ -220,7 +220,7 @@ def _inside(root: Path, folder: str) -> Iterator[str]:
             for _, entry in zip(range(_MOST_SEARCHED), entries, strict=False):
                 path, seen = f"{parent}/{entry.name}", seen + 1
                 if not entry.is_dir(follow_symlinks=False):
-                    generated = matches(path, "*_pb2* *.pb.go *.cpython-*.so *.abi3.so *.mo")
+                    generated = matches(path, "_version.py *_pb2* *.pb.go *.cpython-*.so *.abi3.so *.mo")
                     yield from _needed(root, path) if generated else ()
                 elif is_environment(root / path):
                     yield path
@@ -258,6 +258,12 @@ def caches(root: Path, files: Iterable[str]) -> list[Path]:
     found = [locate(name) for row in rows for name in f"{row.caches} {row.scratch_caches}".split()]
     found += environments.of_project(root) if TABLE[0] in rows else []
     return [path for path in dict.fromkeys(found) if os.path.isdir(path)]
+
+
+def in_use(clone_root: Path, lent: Iterable[str]) -> list[Ecosystem]:
+    """Those with a marker at the top of the project, or with one of these caches."""
+    names = {*os.listdir(clone_root), *lent}
+    return [row for row in TABLE if names & {*f"{row.markers} {row.caches} {row.scratch_caches}".split()}]
 
 
 def usual_places() -> dict[Path, str]:

@@ -25,6 +25,8 @@ def active() -> Path | None:
 def of_project(root: Path) -> list[Path]:
     """At most one: the active one, or else that of uv, Poetry, Hatch, Pipenv, virtualenvwrapper or conda."""
     root = root.resolve()
+    if not active() and any(is_environment(root / name) for name in (".venv", "venv")):
+        return []
     found = [chosen] if (chosen := active()) else map(Path.resolve, _candidates(root))
     return [path for path in found if is_environment(path) and not path.is_relative_to(root)][:1]
 

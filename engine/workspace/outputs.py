@@ -18,7 +18,7 @@ MAX_FILES = 1_000
 async def keep(clone: Clone, folder: Path, note: Path) -> str:
     """Copy them into `folder`, beside those of earlier turns. Returns what to say, which `note` holds too."""
     async with clone.view() as git:
-        rebuilt = {*ignores.patterns([*clone.shared, *clone.copied]), *ignores.BUILD_OUTPUT}
+        rebuilt = {*ignores.patterns(clone.shared), *ignores.BUILD_OUTPUT}
 
         async def untracked(but_for: set[str]) -> list[str]:
             options = (f"--exclude={pattern}" for pattern in but_for)

@@ -2,12 +2,13 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+from engine.workspace import loans
 from engine.workspace.clone import Clone
 
 
@@ -25,12 +26,12 @@ class Place:
 
     @contextmanager
     def folder(self) -> Iterator[int]:
-        with _descend(self.root, self.parts) as folder:
+        with descend(self.root, self.parts) as folder:
             yield folder
 
     def open(self) -> BinaryIO:
         *parents, last = self.parts or (".",)
-        with _descend(self.root, tuple(parents)) as folder:
+        with descend(self.root, parents) as folder:
             self._mode(folder, last)
             # Without O_NONBLOCK, a FIFO put here a moment ago would hang the open.
             return open(os.open(last, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder), "rb")
@@ -39,7 +40,7 @@ class Place:
         """Replace the file in one step, keeping its mode."""
         *parents, last = self.parts or (".",)
         draft = f".crewlet-{os.urandom(6).hex()}.tmp"
-        with _descend(self.root, tuple(parents), create=True) as folder:
+        with descend(self.root, parents, create=True) as folder:
             try:
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                 with open(os.open(draft, flags, 0o666, dir_fd=folder), "wb") as file:
@@ -67,6 +68,8 @@ def confine(clone: Clone, path: str, *, write: bool = False) -> Place:
     if "\0" in path:
         raise PathRefused("A path cannot hold a NUL character.")
     root = clone.path
+    if Path(path).is_relative_to(clone.source) and not Path(path).is_relative_to(root):
+        path = str(Path(path).relative_to(clone.source))  # where commands see the clone
     target = _real(root / path)
     if not target.is_relative_to(root):
         raise PathRefused(_why_outside(clone, path))
@@ -78,15 +81,23 @@ def confine(clone: Clone, path: str, *, write: bool = False) -> Place:
         if write and Path(name.casefold()).is_relative_to(shared.casefold()):
             raise PathRefused(f"{shared} is shared with the operator and is read-only. Write elsewhere.")
         if relative.is_relative_to(shared):
-            return _in_shared(_real(clone.source / shared), relative.relative_to(shared), name)
+            return _in_shared(clone, shared, relative.relative_to(shared), name)
     return Place(root, relative.parts, name)
 
 
-def _in_shared(root: Path, relative: Path, name: str) -> Place:
-    """Outside a command, a shared path exists only in the operator's folder."""
+def _in_shared(clone: Clone, shared: str, relative: Path, name: str) -> Place:
+    """A file as commands last left it, or else the operator's."""
+    origin = clone.source / shared
+    for own, inner in ((clone.path, Path(name)), (loans.layers(clone, origin) / "upper", relative)):
+        if _real(own / inner) == own / inner and os.path.isfile(own / inner) and os.path.getsize(own / inner):
+            return Place(own, inner.parts, name)
+    root = _real(origin)
     target = _real(root / relative)
     if not target.is_relative_to(root):
         raise PathRefused(f"{name} is a link that leads outside the shared folder. Use the file it names.")
+    hidden = loans.Loan(root, "none", "none", in_clone=shared).hidden()
+    if any(target.is_relative_to(root / path) for path in hidden):
+        raise PathRefused(f"{name} is not shared, since it may hold a login or an old result.")
     return Place(root.parent, target.relative_to(root.parent).parts, name)
 
 
@@ -94,9 +105,6 @@ def _why_outside(clone: Clone, path: str) -> str:
     written = Path(os.path.abspath(clone.path / path))
     if written.is_relative_to(clone.path):
         return f"{path} goes through a link that leads outside the workspace. Use a path inside it."
-    if written.is_relative_to(clone.source):
-        relative = written.relative_to(clone.source)
-        return f"{path} is outside your copy of the workspace. Use the relative path {relative}."
     return f"{path} is outside the workspace. Use a path relative to its root."
 
 
@@ -105,7 +113,8 @@ def _real(path: Path) -> Path:
 
 
 @contextmanager
-def _descend(root: Path, parts: tuple[str, ...], *, create: bool = False) -> Iterator[int]:
+def descend(root: Path, parts: Iterable[str], *, create: bool = False) -> Iterator[int]:
+    """Open a folder below `root` without following any link."""
     folder = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
     try:
         for part in parts:

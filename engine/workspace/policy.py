@@ -1,20 +1,20 @@
 """What a sandboxed command may read. Whatever is not listed does not exist for it."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.workspace import system, toolchains
+from engine.workspace import scan, system, toolchains
 from engine.workspace.clone import Clone
 from engine.workspace.environments import is_environment
+from engine.workspace.loans import Loan
 from engine.workspace.secrets import has_secret_name
 
 # These hold everybody's files, so none is shown whole, even if it is on PATH or a command names it.
 _TOO_WIDE = "/home /root /Users /run /var/lib /var/tmp /tmp /mnt /media /Volumes /srv /opt /etc /usr/local"
 _LOGIN_FILES = (".git", ".npmrc", ".condarc", "pip.conf", "settings.xml")
-_INSTALLED = ("/.git", "/node_modules", "/site-packages", "/dist-packages")  # too large to search
 _MOST_LINKS = 40  # as the kernel allows
 
 
@@ -24,42 +24,55 @@ class SandboxPolicy:
     readable: list[Path]  # resolved
     links: dict[Path, str]  # the symlinks that lead to those, with their targets
     hidden: list[Path]  # although inside something readable
-    borrowed: list[Path]  # relative: shared paths, and the operator's environments inside the workspace
+    borrowed: list[Path]  # relative: the operator's environments in the workspace that a command names
     network: bool
 
     @classmethod
     def for_command(
-        cls, clone: Clone, env: Mapping[str, str], command: str, granted: Iterable[Path], network: bool
+        cls,
+        clone: Clone,
+        env: Mapping[str, str],
+        command: str,
+        granted: Iterable[Path],
+        network: bool,
+        lent: Sequence[Loan] = (),
     ) -> "SandboxPolicy":
         """`env` is the operator's, before the clone's folders join its PATH. `granted` is what they named."""
         source, state, home = clone.source, clone.repository.path.parent, real(Path.home())
-        borrowed = [Path(path) for path in clone.shared if os.path.exists(source / path)]
         # An environment in the state folder may be a model's work, whose links could name any folder.
         named = [path for path in toolchains.named_environments(command) if not inside(real(path), [state])]
-        shared = [source / path for path in borrowed]
+        shared = [*(source / path for path in clone.shared), *filter(is_environment, clone.caches)]
         tools, projects = toolchains.needed(env, shared, map(real, named)), toolchains.projects(env, shared)
         too_wide = [home, state, *map(real, [*_TOO_WIDE.split(), os.environ.get("TMPDIR", "/tmp")])]
         apart = [state, source, Path("/proc"), Path("/dev")]  # the sandbox has its own of these, or none
         links: dict[Path, str] = {}
         base = [_follow(path, links) for path in system.readable()]
+        for path in (Path.home(), *clone.caches):
+            _follow(path, links)
         extra = {_follow(path, links) for path in {*named, *tools, *projects, *granted}}
-        for path in extra:
-            if source in path.parents and (is_environment(path) or path.name == "node_modules"):
-                borrowed.append(path.relative_to(source))
-        shown = outermost(
-            path
+        outside = {_follow(path, links) for path in clone.outside if os.path.exists(path)}
+        borrowed = [
+            path.relative_to(source)
             for path in extra
-            if not inside(path, [*base, *apart]) and not any(inside(wide, [path]) for wide in too_wide)
-        )
+            if source in path.parents and (is_environment(path) or path.name == "node_modules")
+            if not inside(path, [*shared, *(loan.origin for loan in lent)])
+            if not is_environment(clone.path / path.relative_to(source))
+        ]
+        extra = {path for path in extra if not any(inside(wide, [path]) for wide in too_wide)}
+        outside = {path for path in outside if not inside(home, [path]) and path != real("/tmp")}
+        shown = outermost(path for path in extra | outside if not inside(path, [*base, *apart]))
         readable = outermost([*base, *shown])
-        searched = outermost(path for path in map(real, projects) if inside(path, shown))
-        secret = outermost([*_credentials(shown), *_credentials_below(searched, apart)])
+        searched = outermost(path for path in {*map(real, projects), *outside} if inside(path, shown))
+        below = (path for folder in searched for path in scan.find(folder, _is_private, apart))
+        secret = outermost(path for path in (*_credentials(shown), *below) if path not in outside)
+        # A file that was granted by name shows through a hidden folder.
+        readable += [path for path in outside if inside(path, secret)]
         return cls(
             clone,
             readable,
             {link: target for link, target in links.items() if not inside(link, [*readable, *apart])},
             [*([state] if inside(state, readable) else []), *secret],
-            outermost(path for path in borrowed if not inside(path, [*map(Path, clone.copied)])),
+            outermost(borrowed),
             network,
         )
 
@@ -101,17 +114,9 @@ def _credentials(folders: Iterable[Path]) -> Iterator[Path]:
                     yield Path(entry)
 
 
-def _credentials_below(projects: Iterable[Path], apart: list[Path]) -> Iterator[Path]:
-    for project in projects:
-        for parent, folders, files in os.walk(project):
-            if "pyvenv.cfg" in files or parent.endswith(_INSTALLED) or inside(Path(parent), apart):
-                folders.clear()
-                continue
-            # A folder called `secrets` or `credentials` is usually a package.
-            dotted = [name for name in folders if name[0] == "."]
-            for name in (*dotted, *files):
-                if _is_credential(name) and not os.path.islink(f"{parent}/{name}"):
-                    yield Path(parent, name)
+def _is_private(name: str, is_folder: bool) -> bool:
+    """A folder called `secrets` or `credentials` is usually a package."""
+    return (name[0] == "." or not is_folder) and _is_credential(name)
 
 
 def _is_credential(name: str) -> bool:

@@ -3,21 +3,22 @@
 import os
 import re
 import shutil
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from engine.core.secrets import Secrets, without_logins
-from engine.workspace import system
+from engine.workspace import ecosystems, scan, system
 from engine.workspace.clone import Clone
 from engine.workspace.git import IDENTITY
-from engine.workspace.toolchains import HOME_SETTINGS, settings
+from engine.workspace.loans import Loan
+from engine.workspace.paths import descend
+from engine.workspace.toolchains import settings
 
 _PERSONAL = re.compile(r"[^=]*(auth|token|passw|secret|key)[^=]*=|\s*(cache|prefix|store)", re.I)
-_XML_PERSONAL = re.compile(r"<!--.*?-->|<(servers|username|password|properties)>.*?</\1>", re.S)
-_NAMES_THE_SOURCE = ("bin/*", "lib/python*/site-packages/*.pth", "lib/python*/site-packages/__editable__*.py")
-_LARGEST_SCRIPT = 10_000_000
+_XML_PERSONAL = re.compile(
+    r"<!--.*?-->|<(servers|username|password|properties|localRepository)>.*?</\1>", re.S
+)
 
 
 def make_scratch(clone: Clone, secrets: Secrets) -> None:
@@ -27,15 +28,16 @@ def make_scratch(clone: Clone, secrets: Secrets) -> None:
     with suppress(FileExistsError):
         home.mkdir()
         (home / ".gitconfig").write_text("[user]\nname = {NAME}\nemail = {EMAIL}\n".format_map(IDENTITY))
-        _copy_settings(HOME_SETTINGS, home, secrets)
+        _copy_settings(ecosystems.SETTINGS, home, secrets)
     with suppress(FileExistsError):
         copies.mkdir()
         _copy_settings(system.SETTINGS, copies, secrets)
 
 
-def _copy_settings(names: Sequence[str], folder: Path, secrets: Secrets) -> None:
+def _copy_settings(names: Iterable[str], folder: Path, secrets: Secrets) -> None:
     for name, text in settings(names):
         lines = without_logins(_XML_PERSONAL.sub("", text)).splitlines(keepends=True)
+        lines = [line for line in lines if re.match(ecosystems.SETTINGS.get(name, ""), line)]
         kept = (line for line in lines if not (_PERSONAL.match(line) or secrets.found_in(line)))
         copy = folder / name.removeprefix("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
@@ -44,22 +46,36 @@ def _copy_settings(names: Sequence[str], folder: Path, secrets: Secrets) -> None
 
 def drop_bytecode(clone: Clone) -> None:
     """Python trusts a .pyc whose source has the same size and second, so one can outlive a quick edit."""
-    for folder, folders, files, descriptor in os.fwalk(clone.path):
-        folders[:] = [] if "pyvenv.cfg" in files else set(folders) - {".git", "node_modules"}
-        for name in files if folder.endswith("/__pycache__") else ():
-            with suppress(OSError):
-                second = int(os.stat(f"../{name.partition('.')[0]}.py", dir_fd=descriptor).st_mtime)
-                flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
-                with open(os.open(name, flags, dir_fd=descriptor), "rb") as compiled:
-                    # Any other is ignored by Python, and may be a file that the project tracks.
-                    if os.pread(compiled.fileno(), 4, 8) == (second % 2**32).to_bytes(4, "little"):
-                        os.unlink(name, dir_fd=descriptor)
+    for cache in scan.find(clone.path, _is_bytecode):
+        with suppress(OSError), descend(clone.path, cache.relative_to(clone.path).parts) as folder:
+            for name in os.listdir(folder):
+                with suppress(OSError):
+                    second = int(os.stat(f"../{name.partition('.')[0]}.py", dir_fd=folder).st_mtime)
+                    flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
+                    with open(os.open(name, flags, dir_fd=folder), "rb") as compiled:
+                        # Any other is ignored by Python, and may be a file that the project tracks.
+                        if os.pread(compiled.fileno(), 4, 8) == (second % 2**32).to_bytes(4, "little"):
+                            os.unlink(name, dir_fd=folder)
+
+
+def _is_bytecode(name: str, is_folder: bool) -> bool:
+    return name == "__pycache__"
+
+
+def link_caches(clone: Clone, lent: Sequence[Loan], shown: Sequence[Loan]) -> None:
+    """Where nothing can be mounted, a link in the private home leads to each cache that is shown."""
+    for loan in (loan for loan in lent if loan.in_home):
+        *parents, last = loan.in_home.split("/")
+        with suppress(OSError), descend(clone.scratch / "home", parents, create=True) as folder:
+            if loan in shown:
+                os.symlink(loan.origin, last, dir_fd=folder)
+            elif os.readlink(last, dir_fd=folder):
+                os.unlink(last, dir_fd=folder)
 
 
 def stand_in(clone: Clone, env: dict[str, str]) -> None:
-    """Where nothing can be mounted: copy the shared paths, and steer Python from the source to the clone."""
+    """Where nothing can be mounted: steer Python from the source to the clone."""
     source = str(clone.source)
-    copy_in(clone, clone.shared)
     site = clone.scratch / "site"
     if not site.exists():
         site.mkdir()
@@ -72,44 +88,3 @@ def stand_in(clone: Clone, env: dict[str, str]) -> None:
             folders.append(clone.path / folder.relative_to(source))
         folders.append(folder)
     env["PATH"] = os.pathsep.join(map(str, folders))
-
-
-def copy_in(clone: Clone, paths: Sequence[str]) -> None:
-    """Give the clone its own copy of each of the operator's paths that it lacks."""
-    for path in paths:
-        copy = clone.path / path
-        with suppress(OSError):
-            copy.rmdir()  # an empty mount point
-        inside = Path(os.path.realpath(copy)).is_relative_to(clone.path)
-        if inside and os.path.exists(clone.source / path) and not os.path.lexists(copy):
-            _copy(clone, clone.source / path, copy)
-
-
-def _copy(clone: Clone, origin: Path, copy: Path) -> None:
-    """Copied aside and then moved in, so that a crash never leaves half an environment."""
-    with tempfile.TemporaryDirectory(dir=clone.scratch) as aside:
-        draft = Path(aside, "copy")
-        if origin.is_dir():
-            shutil.copytree(origin, draft, symlinks=True)
-            _repoint(draft, str(clone.source), str(clone.path))
-        else:
-            shutil.copy2(origin, draft)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        draft.rename(copy)
-
-
-def _repoint(folder: Path, source: str, clone: str) -> None:
-    """Make a copy's links, scripts and editable installs name the clone where they named the source."""
-    for path in folder.rglob("*"):
-        if path.is_symlink() and (target := path.readlink()).is_relative_to(source):
-            path.unlink()
-            path.symlink_to(clone / target.relative_to(source))
-    old, new = re.compile(re.escape(os.fsencode(source)) + rb"(?![^/'\"\s])"), os.fsencode(clone)
-    for path in (path for pattern in _NAMES_THE_SOURCE for path in folder.glob(pattern)):
-        small = path.is_file() and not path.is_symlink() and path.stat().st_size <= _LARGEST_SCRIPT
-        if small and b"\0" not in (text := path.read_bytes()):
-            text, count = old.subn(lambda _: new, text)
-            if count:
-                # A first line cannot quote a path with a space in it, but a shell can.
-                through_shell = rb"""#!/bin/sh\n'''exec' "\1" "$0" "$@"\n' '''"""
-                path.write_bytes(re.sub(rb"\A#!(/.*/bin/python[\d.]*)(?=\n)", through_shell, text))

@@ -2,9 +2,10 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from engine.workspace.loans import Loan
 from engine.workspace.policy import SandboxPolicy, real
 
 PROBE = ["-p", "(version 1) (allow default)"]
@@ -21,12 +22,14 @@ _SYSCTL_PREFIXES = ("hw.", "machdep.cpu.", "kern.proc.pid.", "kern.proc.pgrp.", 
 _DEVICES = ("null", "zero", "random", "urandom", "fd", "dtracehelper", "autofs_nowait")
 
 
-def profile(policy: SandboxPolicy) -> str:
+def profile(policy: SandboxPolicy, caches: Sequence[Loan] = ()) -> str:
     """Of the rules that match, the last one wins."""
     clone = policy.clone
     own = [clone.path, clone.scratch / "home", clone.scratch / "tmp"]
     lent = [clone.objects, clone.scratch / "site", *(clone.source / path for path in policy.borrowed)]
-    fixed = [*clone.protected, *(clone.path / path for path in clone.shared)]
+    lent += [*(clone.source / path for path in clone.shared), *(loan.origin for loan in caches)]
+    hidden = [loan.origin / path for loan in caches for path in loan.hidden()]
+    fixed = clone.protected
     services = (*_SERVICES, *(_NETWORK if policy.network else ()))
     rules = [
         "(version 1) (deny default)",
@@ -40,6 +43,7 @@ def profile(policy: SandboxPolicy) -> str:
         *_rules("allow file-read-data file-read-xattr", policy.readable),
         *_rules("deny file-read-data file-read-xattr", [*policy.hidden, clone.source]),
         *_rules("allow file-read-data file-read-xattr", [*lent, *own]),
+        *_rules("deny file-read-data file-read-xattr", hidden),
         *_rules("allow file-write*", [*own, Path(os.devnull), Path("/dev/fd")]),
         *_rules("deny file-write*", fixed),
         *_rules("deny file-write-unlink", [path.parent for path in fixed], "literal"),

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from engine.workspace import system
+from engine.workspace import ecosystems, system
 from engine.workspace.environments import is_environment
 
 # Each finds its folder through HOME, which commands do not get, unless its variable is set.
@@ -36,7 +36,6 @@ PATH_VARIABLES = re.compile("|".join([*MANAGERS, "PYTHONUSERBASE", *_PATH_VARIAB
 _ABSOLUTE_WORD = re.compile(r"""(?<![^\s"'])/[^\s"';|&)]+""")
 # As in `DATA=/srv/a`, `-cp a.jar:/opt/b.jar` and `-I/opt/c`. Such a path in /tmp is usually written to.
 _ABSOLUTE_VALUE = re.compile(r"""(?:[=:\s"']|\s-[IL])(?!(?:/var)?/tmp/)(/[^/\s"';|&):*][^\s"';|&):*]*)""")
-HOME_SETTINGS = (".npmrc", ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".tool-versions")
 _PATH_SETTING = re.compile(
     r"""(?:^(?:cafile|cert|find-links|constraint) *= *|file://)(/[^\n"']*[^\s"'])""", re.M
 )
@@ -54,7 +53,10 @@ def settings(names: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Those that exist, with their text. A relative name is under the home folder."""
     for name in names:
         with suppress(OSError):
-            yield name, (Path.home() / name).read_text(errors="replace")
+            yield (
+                name,
+                (Path(name) if name[0] == "/" else ecosystems.locate(name)).read_text(errors="replace"),
+            )
 
 
 def paths_in(values: Iterable[str]) -> list[Path]:
@@ -69,7 +71,7 @@ def needed(env: Mapping[str, str], shared: Iterable[Path], named: Iterable[Path]
     if user_base := places.pop("PYTHONUSERBASE", ""):  # usually ~/.local, whose share holds keyrings
         places["user packages"] = f"{user_base}/lib"
     found = set(paths_in([*places.values(), *(value for value in env.values() if value.startswith("file:"))]))
-    for _, text in settings([*HOME_SETTINGS, *system.SETTINGS]):
+    for _, text in settings([*ecosystems.SETTINGS, *system.SETTINGS]):
         found.update(map(Path, _PATH_SETTING.findall(text)))
     for _, text in settings(glob.glob("/etc/ld.so.conf.d/*.conf")):
         found.update(paths_in(text.split()))

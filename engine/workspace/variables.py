@@ -2,12 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from string import Template
 
 from engine.core.secrets import Secrets, without_logins
+from engine.workspace import ecosystems, environments
 from engine.workspace.clone import Clone
 from engine.workspace.environments import is_environment
+from engine.workspace.loans import Loan
 from engine.workspace.process import is_ours
 from engine.workspace.toolchains import MANAGERS, PATH_VARIABLES
 
@@ -20,6 +24,7 @@ _HARMLESS = """
     PYTHON(UTF8|IOENCODING|HASHSEED|WARNINGS) PYTEST_ADDOPTS NODE_(ENV|OPTIONS) RUST_BACKTRACE
     GO(PROXY|PRIVATE|NOPROXY|SUMDB|NOSUMDB|TOOLCHAIN|OS|ARCH) CGO_ENABLED (JAVA|MAVEN|GRADLE)_OPTS
     (OMP|MKL|OPENBLAS)_NUM_THREADS OPENBLAS_CORETYPE
+    UV_(PYTHON|PROJECT_ENVIRONMENT) MAVEN_ARGS
     (PIP|UV)_(EXTRA_|DEFAULT_)?INDEX(_URL)? (PIP|UV)_(NO_INDEX|OFFLINE|NATIVE_TLS|TRUSTED_HOST)
     PIP_(DEFAULT_TIMEOUT|DISABLE_PIP_VERSION_CHECK) (?i:(NPM_CONFIG|YARN|COREPACK_NPM)_REGISTRY)
 """
@@ -57,11 +62,26 @@ def named(names: Iterable[str], secrets: Secrets) -> dict[str, str]:
     return env
 
 
-def for_command(clone: Clone, operators: Mapping[str, str]) -> dict[str, str]:
-    shared = [f"{path}/bin" for path in clone.shared if is_environment(clone.source / path)]
-    first = [str(clone.path / folder) for folder in dict.fromkeys((*shared, *_PROGRAMS))]
-    env = {**operators, **_FIXED, "HOME": str(clone.scratch / "home"), "TMPDIR": str(clone.scratch / "tmp")}
-    env["PATH"] = os.pathsep.join([*first, operators["PATH"]])
-    if ".venv/bin" in shared:
-        env["UV_NO_SYNC"] = "1"  # `uv run` would try to reinstall the project into a read-only folder
+def for_command(
+    clone: Clone, operators: Mapping[str, str], lent: Sequence[Loan], root: Path, home: Path, offline: bool
+) -> dict[str, str]:
+    """`root` and `home` are where the command sees the clone and its private home."""
+    env = {**operators, **_FIXED, "HOME": str(home), "TMPDIR": str(clone.scratch / "tmp")}
+    for row in ecosystems.in_use(clone.path, (loan.in_home for loan in lent)):
+        for name, value in {**row.variables, **(row.offline if offline else {})}.items():
+            env[name] = Template(value).substitute(defaultdict(str, env)).strip()
+    shared = [path for path in clone.shared if is_environment(clone.source / path)]
+    # Of several, the active one comes first. Only the usual names go before one that lies elsewhere.
+    active = environments.active()
+    first = [root / path / "bin" for path in shared if clone.source / path == active]
+    first += [root / folder for folder in _PROGRAMS]
+    others = [path for path in clone.caches if is_environment(path)]
+    others += [] if active else [root / path for path in sorted(shared, key=lambda path: path.count("/"))]
+    folders = dict.fromkeys([*first, *(path / "bin" for path in others)])
+    later = [str(root / path / "bin") for path in shared if root / path / "bin" not in folders]
+    env["PATH"] = os.pathsep.join([*map(str, folders), operators["PATH"], *later])
+    for path in filter(is_environment, clone.caches):  # as if the operator had activated it
+        env["VIRTUAL_ENV" if os.path.exists(path / "pyvenv.cfg") else "CONDA_PREFIX"] = str(path)
+    if others or shared:
+        env["UV_NO_SYNC"] = "1"  # the clone's files are new, so `uv run` would build the project again
     return env

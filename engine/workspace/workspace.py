@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 from engine.core.errors import Refused
 from engine.core.events import Notice
-from engine.workspace import outputs, own_git, source
+from engine.workspace import copies, loans, outputs, own_git, source
 from engine.workspace.applies import Applies
 from engine.workspace.branch import branch
 from engine.workspace.checkout import check_out
@@ -103,7 +103,6 @@ class Workspace:
         commit: str,
         *,
         share: Sequence[str] = (),
-        copy: Sequence[str] = (),
         caches: Sequence[Path] = (),
         outside: Sequence[Path] = (),
         env: Sequence[str] = (),
@@ -122,8 +121,7 @@ class Workspace:
             path=home / "work",
             base=commit,
             source=root,
-            shared=_shared(root, share),
-            copied=_shared(root, copy),
+            shared=_shared(root, [*share, *loans.on_path(root)]),
             caches=tuple(caches),
             outside=tuple(outside),
             env=tuple(env),
@@ -135,6 +133,7 @@ class Workspace:
             self._clones.mkdir(mode=0o700, exist_ok=True)
             home.parent.mkdir(parents=True, exist_ok=True)
             async with locked(home.with_name(f"{home.name}+lock")):
+                await to_the_end(copies.take_back, clone)
                 await check_out(clone, self.histories, history, self.pool, keep=keep, fresh=fresh)
         except OSError as error:
             raise Refused(f"The clone {name} could not be made: {error}") from error

@@ -167,7 +167,8 @@ async def test_setup_runs_before_a_builders_first_command_and_stays_out_of_the_d
     staff(world, workspace={"setup": f"{sys.executable} -m venv --without-pip .venv"})
     play(world, build=[shell("which python"), shell("true"), writes({"calc.py": FIXED})])
     run = await world.run()
-    assert "/work/.venv/bin/python" in heard(world, "build").all_results[0]
+    found = heard(world, "build").all_results[0]
+    assert "/work/.venv/bin/python" in found or f"{world.workspace}/.venv/bin/python" in found
     assert (await checks(world), await result(world, run)) == (["setup passed"], {"calc.py": FIXED})
 
 

@@ -88,7 +88,7 @@ async def test_files_that_are_not_text(box):
 async def test_no_tool_leaves_the_clone(box, root):
     write(box.clone.path, {"out": f"-> {root}", "leak": f"-> {root}/a.txt", "dangling": f"-> {root}/new"})
     before = picture(root)
-    for path in ["../x", "src/../../x", f"{root}/a.txt", "out/a.txt", "leak", "dangling"]:
+    for path in ["../x", "src/../../x", f"{root}/../x", f"{root}2/a.txt", "out/a.txt", "leak", "dangling"]:
         calls = {"read_file": {}, "list_dir": {}, "write_file": {"content": "x"}, "glob": {"pattern": "*"}}
         calls |= {"edit_file": {"old": "one", "new": "x"}, "grep": {"pattern": "one"}}
         for name, more in calls.items():
@@ -97,6 +97,8 @@ async def test_no_tool_leaves_the_clone(box, root):
     assert "outside" in await refusal(box, "glob", pattern="../*")
     assert "outside" in await refusal(box, "read_file", path=".venv/out")
     assert await box.text("grep", pattern="three") == "a.txt:3:three"
+    await box.text("write_file", path=f"{root}/b.txt", content="x")  # as commands name the clone
+    assert await box.text("glob", pattern=f"{root}/b.*") == "b.txt"
     assert picture(root) == before
 
 

@@ -19,7 +19,7 @@ from engine.workspace.sandbox import Sandbox
 from engine.workspace.workspace import Workspace
 from tests.support import toolbox
 from tests.support.folders import built, git, picture, repository, run_of, script, write
-from tests.workspace.test_sandbox import clone_of, editable, fails, output
+from tests.workspace.test_sandbox import clone_of, editable, fails, output, seen_at
 
 plain, sandbox, walled = toolbox.plain, toolbox.sandbox, toolbox.walled
 linux = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap's view of the disk")
@@ -167,7 +167,8 @@ async def test_named_variables_reach_commands_and_are_masked_if_they_look_secret
     sandbox = Sandbox(Secrets(), lambda: [*named, "UNSET", "HOME"])
     command = f"[ $GH_PAT = decoy-pat-1 ] && echo ${' $'.join(secret)} $STAGE $DB $(cat $DATA/a) $HOME"
     clone = await clone_of(workspace)
-    expected = [*[MASK] * 5, "staging-eu-1", f"pg://me:{MASK}@db/x", "data", f"{clone.scratch}/home"]
+    private = home if await seen_at(sandbox, clone) == clone.source else clone.scratch / "home"
+    expected = [*[MASK] * 5, "staging-eu-1", f"pg://me:{MASK}@db/x", "data", str(private)]
     assert await output(sandbox, clone, command) == " ".join(expected)
 
 

@@ -52,6 +52,10 @@ async def output(sandbox, clone, command, **options):
     return done.output.strip()
 
 
+async def seen_at(sandbox, clone):
+    return clone.source if sys.platform == "linux" and await sandbox.available() else clone.path
+
+
 async def fails(sandbox, clone, command):
     return (await sandbox.run(clone, command, timeout=60)).exit_code not in (0, None)
 
@@ -83,7 +87,8 @@ async def changed_clone(workspace, root, *share):
 
 async def test_streams_are_merged_and_input_is_closed(sandbox, clone):
     done = await sandbox.run(clone, r"cat; cat a.txt; printf '\xff\n' >&2; pwd; exit 3", timeout=60)
-    assert (done.exit_code, done.output, done.timed_out) == (3, f"one\n\ufffd\n{clone.path}\n", False)
+    here = await seen_at(sandbox, clone)
+    assert (done.exit_code, done.output, done.timed_out) == (3, f"one\n\ufffd\n{here}\n", False)
 
 
 async def test_a_background_process_neither_holds_the_command_nor_outlives_it(sandbox, clone):
@@ -320,4 +325,4 @@ async def test_stale_bytecode_is_never_run(sandbox, clone):
 async def test_an_environment_is_used_by_the_command_that_makes_it(sandbox, clone, monkeypatch):
     monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
     command = "python3 -m venv --without-pip .venv && python3 -c 'import sys; print(sys.prefix)'"
-    assert await output(sandbox, clone, command) == f"{clone.path}/.venv"
+    assert await output(sandbox, clone, command) == f"{await seen_at(sandbox, clone)}/.venv"
