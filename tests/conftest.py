@@ -1,5 +1,6 @@
 import gc
 import os
+import subprocess
 import uuid
 
 import pytest
@@ -36,6 +37,16 @@ def vendor():
 def world(tmp_path, vendor):
     yield World(tmp_path, vendor)
     assert not vendor.rejected
+
+
+@pytest.fixture
+def disk(world):
+    """The state folder, on a disk of 16 MB."""
+    world.state.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", world.state]).returncode:
+        pytest.skip("mounting a small disk needs root on Linux")
+    yield world.state
+    subprocess.run(["umount", "--lazy", world.state], check=True)
 
 
 def pytest_xdist_auto_num_workers():

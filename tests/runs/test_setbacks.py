@@ -152,15 +152,6 @@ async def test_a_run_whose_repository_is_lost_fails_and_is_not_left_running(worl
 
 
 @pytest.fixture
-def disk(world):
-    world.state.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", world.state]).returncode:
-        pytest.skip("mounting a small disk needs root on Linux")
-    yield world.state
-    subprocess.run(["umount", "--lazy", world.state], check=True)
-
-
-@pytest.fixture
 def disk_of_clones(world, disk, tmp_path):
     """The store lies on another disk, so that it does not notice first."""
     (disk / FILE_NAME).symlink_to(tmp_path / FILE_NAME)
