@@ -114,7 +114,7 @@ class Documents:
             if "\0" not in (text := decoded(content)) or path.lower().endswith(".md"):
                 self._texts[path] = text.replace("\0", "")
         self.refused += [path for path in new if path not in allowed and os.path.isfile(self.top / path)]
-        return {path: text for path in paths if (text := self._texts[path]) is not None}
+        return {path: known for path in paths if (known := self._texts[path]) is not None}
 
     async def under(self, folders: Iterable[str]) -> dict[str, list[str]]:
         """The names of the files and links in each resolved folder, to any depth."""
