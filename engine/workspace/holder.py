@@ -65,6 +65,11 @@ class Holders:
             # Shielded, so that a second cancellation cannot leave the process behind.
             await asyncio.shield(self._release(clone, holder))
 
+    def is_missing(self, clone: Clone) -> bool:
+        """Whether the clone's running commands have turned out to have no process that holds them."""
+        holder = self._of.get(clone.path)
+        return bool(holder and not holder.lock.locked() and not holder.entry)
+
     async def _release(self, clone: Clone, holder: Holder) -> None:
         async with holder.lock:
             if not holder.users:

@@ -77,6 +77,10 @@ class Sandbox:
             raise Broken(f"The command could not finish: {cause.strerror}.") from cause
         return done
 
+    def hides_ports(self, clone: Clone) -> bool:
+        """Whether, on this machine, later commands cannot reach the `lasting` one that runs in the clone."""
+        return bool(self._program) and (_MACOS or self._holders.is_missing(clone))
+
     async def _probe(self, program: str) -> str:
         if not program:
             return "sandbox-exec is missing" if _MACOS else "bubblewrap (bwrap) is not installed"
