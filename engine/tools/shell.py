@@ -149,12 +149,17 @@ def _ended(context: Context, command: str, done: Finished) -> Output:
     return _result(plain(done.output), status, advice, *context.background.news(), ok=done.exit_code == 0)
 
 
-def _started(context: Context, arguments: Command, started: BackgroundCommand) -> Output:
+def _started(context: Context, arguments: Command, started: BackgroundCommand, hidden: bool) -> Output:
     status = started.status
     if started.running:
+        reach = (
+            f"To reach it on localhost, a command must {'set' if arguments.network else 'not set'} network."
+        )
+        if hidden and not arguments.network:
+            reach = "On this machine, other commands can reach its ports only if it and they set network."
         status = (
-            f'Running in the background as id "{context.call.id}". It is stopped for you when you submit.'
-            f" To reach it on localhost, a command must {'set' if arguments.network else 'not set'} network."
+            f'Running in the background as id "{context.call.id}" for shell_output.'
+            f" It is stopped for you when you submit. {reach}"
         )
     return _result(started.take(), f"[{status}]", *context.background.news(), ok=not started.failed)
 
@@ -215,7 +220,7 @@ def shell_tool(sandbox: Sandbox) -> Tool:
 
         started = background.commands[context.call.id] = BackgroundCommand(arguments.command, run, publish)
         await started.wait(min(arguments.timeout_seconds, FIRST_WAIT), context.halt)
-        return _started(context, arguments, started)
+        return _started(context, arguments, started, sandbox.hides_ports(clone))
 
     async def ask(context: Context, arguments: Command) -> Ask | None:
         folder = await _folder(context, arguments.workdir)

@@ -4,7 +4,9 @@ import asyncio
 import json
 import math
 import os
+import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -98,6 +100,30 @@ async def test_background_commands_are_read_bounded_and_stopped(plain, workspace
     assert (ended.ok, ended.text) == (False, "broken\n[exit status 3]")
     unstartable = await box.call("run_shell", command="a\0", background=True)
     assert not unstartable.ok and "could not start" in unstartable.text
+
+
+@pytest.mark.parametrize("can_enter", [True, False])
+async def test_a_later_command_reaches_a_server_or_is_told_why_not(
+    walled, workspace, tmp_path, monkeypatch, can_enter
+):
+    if not can_enter:
+        monkeypatch.setattr(
+            shutil, "which", lambda name, which=shutil.which: None if name == "nsenter" else which(name)
+        )
+    clone = await workspace.clone("1/ben", await workspace.snapshot())
+    box = Toolbox(org_with(tmp_path), clone, [shell.shell_tool(walled), shell.OUTPUT_TOOL])
+    serve = (
+        "import socket; s = socket.create_server(('127.0.0.1', 8731)); print('up'); s.accept(); print('met')"
+    )
+    started = await box.text("run_shell", command=f'python3 -c "{serve}"', background=True)
+    if not started.startswith("up"):
+        await box.call("shell_output", id="c1", wait_seconds=20)
+    reached = await box.call("run_shell", command="echo > /dev/tcp/127.0.0.1/8731")
+    shared = can_enter and bool(shutil.which("nsenter")) and sys.platform == "linux"
+    assert (reached.ok, "must not set network" in started) == (shared, shared)
+    if reached.ok:
+        assert await box.text("shell_output", id="c1", wait_seconds=60) == "met\n[exit status 0]"
+    await box.context.background.stop_all()
 
 
 def in_background(command):

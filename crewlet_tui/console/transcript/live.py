@@ -42,9 +42,9 @@ class Streams:
             before = self.outputs[id].text if id in self.outputs else ""
             self.outputs[id] = replace(event, text=(before + event.text)[-_TAIL:])
         elif isinstance(event, ToolCall | Check):
-            ended = event.status not in UNANSWERED
-            if ended and event.id in self.outputs and not self.outputs[event.id].background:
-                del self.outputs[event.id]
+            goes_on = event.status == "ok" and event.id in self.outputs and self.outputs[event.id].background
+            if event.status not in UNANSWERED and not goes_on:
+                self.outputs.pop(event.id, None)
         elif isinstance(event, Activity):
             streams = self._turns.setdefault(event.turn_id, {})
             last = streams.get(event.phase_id)
