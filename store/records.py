@@ -20,7 +20,8 @@ CallStatus = Literal["pending", "running", "ok", "error", "denied", "interrupted
 ApprovalKind = Literal["spend", "shell", "mcp", "network", "question", "message"]
 # own_tests: the work with the operator's tests put back. old_code: the snapshot with the run's tests.
 CheckPurpose = Literal["baseline", "setup", "verify", "own_tests", "old_code"]
-Chooser = Literal["", "operator", "project", "model"]  # project: the engine found it in the project's files
+# project: the engine found it in the project's files. earlier: it worked in an earlier run.
+Chooser = Literal["", "operator", "project", "earlier", "model"]
 Obligation = Literal["none", "engine", "tool"]
 MessageKind = Literal["task", "reopening", "note", "corrective", "repetition", "extension"]
 

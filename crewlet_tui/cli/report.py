@@ -7,6 +7,7 @@ from crewlet_tui.cli.place import Place
 from crewlet_tui.cli.saying import mark, say_requests
 from crewlet_tui.wording import counted, joined, result, standing
 from engine.core.errors import RAISE_RUN_LIMIT
+from engine.runs import evidence
 from store.money import dollars, usd
 from store.records import Approval, Json, Run, Stage, Turn
 from store.reports import RunDetail, Spend
@@ -153,6 +154,6 @@ def say_next(out: Output, place: Place, detail: RunDetail) -> None:
 def _verification(run: Run) -> str:
     if not run.verify:
         return "unverified (the run has no verify command)"
-    chosen = ", which a model chose" if run.verify_by == "model" else ""
+    chosen = "" if run.verify_by == "operator" else f", {evidence.ORIGINS[run.verify_by]}"
     but = ", passes only with the run's changes to the tests" if run.verification == "tests_changed" else ""
     return f"{run.verification} (`{run.verify}`{chosen}{but})"

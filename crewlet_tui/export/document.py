@@ -9,7 +9,7 @@ from crewlet_tui.export.blocks import Block, Line, Passage, Section, Table
 from crewlet_tui.export.patch import read_patch
 from crewlet_tui.wording import arguments_of, duration, ending, flat, headline, terms, verdict, verification
 from engine.core.errors import Refused
-from engine.runs.evidence import check_name
+from engine.runs.evidence import ORIGINS, check_name
 from engine.workspace.workspace import Workspace
 from store.database import Store
 from store.money import dollars
@@ -120,7 +120,7 @@ def _check(check: Check) -> Section:
         Passage(check.command, "code", "Command"),
         *([Passage(check.output, "code")] * bool(check.output)),
     ]
-    about = f"{ending(check)} · chosen by the {check.chosen_by} · {duration(check.seconds)}"
+    about = f"{ending(check)} · {ORIGINS[check.chosen_by]} · {duration(check.seconds)}"
     return Section(
         f"{check_name(check)}: {headline(check.command, 80)}", blocks, check.status, about, folded=True
     )

@@ -28,16 +28,19 @@ _PRINTED = [
         r"^ *(?P<word>[✓✔✕✖×○﹣⚠]) (?!failing tests:|\d+ problems? )"  # node, jest
         r"(?P<name>.+?)( \(?[\d.]+ ?ms\)?)?( # (?P<aside>.+))?$",
         r"^ *(?P<word>●|FAIL ) (?P<name>.+ [›>] .+|Test suite failed to run)$",  # jest, vitest
+        r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.*[ *]*(?P<word>Passed|Skipped|Failed|Exception|Timeout)",  # ctest
+        r"^  \d+\) (?:[^\n:]+\n {5,})*(?P<name>[^\n]+)(?P<word>:)$",  # mocha
     )
 ]
-_PASSED = ("ok", "PASS", "✓", "✔")
-_SKIPPED = ("skipped", "expected failure", "SKIP", "ignored", "○", "﹣", "⚠")
+_PASSED = ("ok", "PASS", "Passed", "✓", "✔")
+_SKIPPED = ("skipped", "Skipped", "expected failure", "SKIP", "ignored", "○", "﹣", "⚠")
 _WORST_LAST = ("skipped", "passed", "failed")
 _NOTHING_RAN = re.compile(
     r"^(=+ )?(no tests ran|\d+ deselected) in |^ERROR: (file or directory )?not found: "  # pytest
     r"|^Ran 0 tests|^AttributeError: (module|type object) \S+ has no attribute '[Tt]est"  # unittest
     r"|^ImportError: Start directory is not importable"
     r"|^. tests 0$|^No test(s| files) found|^Could not find '|no test specified|Missing script: "  # node
+    r"|^test result: ok\. 0 passed|^No tests were found!|^\[INFO\] No tests to run\.(?![\s\S]*Tests run)"
     r"|^make: \*\*\* No (rule to make target .(test|check).\.|targets specified)",
     re.M,
 )
@@ -63,6 +66,14 @@ def short_name(name: str) -> str:
 def nothing_ran(results: Results, output: str) -> bool:
     """Whether the runner found no tests, or not the ones that it was given."""
     return bool(_NOTHING_RAN.search(output)) and not named(results, "passed")
+
+
+def ran_to_the_end(results: Results, output: str) -> bool:
+    """Whether a runner that failed is known to have gone on through all of its tests."""
+    totals = re.search(
+        r"^[= ]*\d+ failed, \d+ passed(?!.*error)|^[#ℹ] fail \d|^Tests: +\d+ failed", output, re.M
+    )
+    return bool(totals and named(results, "passed")) and "stopping after" not in output
 
 
 def silenced(before: Results, output_before: str, now: Results) -> set[str]:

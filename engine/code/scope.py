@@ -60,8 +60,17 @@ def asks_for(
     }
     if any(at_stake & set(WORD.findall(text)) for name, text in functions.items() if name in called):
         return True
-    is_a_bug_report = not re.match(rf"\W*(please )?{_NEW_WORK}\b(?!\()", brief, re.I)
-    return not called if named else is_a_bug_report and any(map(language, new_code))
+    return not called if named else is_a_bug_report(brief) and any(map(language, new_code))
+
+
+def is_about_tests(brief: str) -> bool:
+    return bool(_ABOUT_TESTS.search(brief))
+
+
+def is_a_bug_report(brief: str) -> bool:
+    return not re.match(rf"\W*(please )?{_NEW_WORK}\b(?!\()", brief, re.I) and not _KEEPS_BEHAVIOUR.match(
+        brief
+    )
 
 
 def _functions(files: Files) -> dict[str, str]:

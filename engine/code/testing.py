@@ -79,6 +79,26 @@ _OWN_COMMANDS = {
 _OWN_SCRIPT = re.compile(r"((ba)?sh |python[\d.]* )?(\./)?(?P<path>(\w+/)?(run[_-]?)?(tests?|check)(\.\w+)?)")
 _HARMLESS = re.compile(r" (-[qvxoB]+|--(quiet|silent|verbose|offline|workspace|tb=\w+)|2>&1)(?= |$)")
 
+# The exit status of a command line is that of its last command.
+_ALWAYS_PASSES = re.compile(
+    r"(^|[;|\n])\s*(true|:|exit 0|echo|printf|pwd|ls|head|tail|tee|cat)(\s[^;|&\n]*)?;?$"
+)
+_DEPENDENCY_LISTS = re.compile(
+    r"(^|/)(package\.json|pyproject\.toml|setup\.(py|cfg)|requirements[^/]*|Cargo\.toml|go\.(mod|sum|work)"
+    r"|[^/]*[.-]lock(\.\w+)?|\.gitignore|\.[\w-]+-versions?|\.nvmrc)$"
+)
+
+
+def cannot_fail(command: str) -> bool:
+    """Such as `true`, `pytest || true` and `pytest | tail`."""
+    return bool(_ALWAYS_PASSES.search(command.strip()))
+
+
+def bears_on_testing(path: str) -> bool:
+    """Whether, by its name, a change to it may add a test or alter what the tests need."""
+    kinds = (_FOLDER.search, _DATA.search, _DEPENDENCY_LISTS.search, is_module, is_setting, is_build_file)
+    return any(kind(path) for kind in kinds) or bool(_OWN_SCRIPT.fullmatch(path))
+
 
 def is_test(path: str, text: str) -> bool:
     """A test, its helper or its data. Outside a folder of tests, code must read like a test too."""

@@ -53,6 +53,8 @@ class ActiveRun:
     record: Run
     stages: list[Stage]
     halt: Halt = field(default_factory=Halt)
+    baseline: asyncio.Task[None] | None = None  # if it runs beside the first turn
+    briefed: asyncio.Event = field(default_factory=asyncio.Event)  # the first turn has its prompt
     _reading: Clone | None = None
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     _known: dict[tuple[object, ...], Any] = field(default_factory=dict)
@@ -99,18 +101,26 @@ class ActiveRun:
         return [(one["name"], await self.once(attachments.content, self.store, one["id"])) for one in listed]
 
     async def clone(self, name: str, commit: str, *, keep: bool = False, fresh: bool = False) -> Clone:
-        record = self.record
+        record, outdated = self.record, await self.outdated(commit)
         return await self.equipment.workspace.clone(
             f"{record.id}/{name}",
             commit,
-            share=[path for path in record.share if not os.path.isabs(path)],
-            caches=await self.once(self._caches, record.base or commit),
+            share=[path for path in record.share if not os.path.isabs(path) and path not in outdated],
+            caches=await self.once(self._caches, commit),
             outside=[Path(path) for path in record.share if os.path.isabs(path)],
             env=record.env,
             history=record.history,
             keep=keep,
             fresh=fresh,
         )
+
+    async def outdated(self, commit: str) -> list[str]:
+        """The shared files that were built from sources which differ in this commit."""
+        record = self.record
+        if commit == record.base or not record.share:
+            return []
+        changes = await self.once(self.equipment.workspace.changes, record.base, commit)
+        return ecosystems.outdated(record.share, [change.path for change in changes])
 
     async def _caches(self, commit: str) -> list[Path]:
         workspace = self.equipment.workspace

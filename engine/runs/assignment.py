@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from engine.code import testing
 from engine.core.errors import Refused
 from engine.core.needs import Ask
 from engine.runs import briefing, commands, context
@@ -91,11 +92,10 @@ class StageTurn(Assignment):
         self._window = window
         if text_protocol and self.stage_kind == "build" and self.start == self.active.record.base:
             self._mends = bool(await briefing.suspects(self.active, window))
-        return [
-            *await briefing.sections(self.active, window, text_protocol),
-            *await context.of_run(self.active, self.stage, self.stage_kind, self.start, text_protocol),
-            *self.sections,
-        ]
+        shared = await briefing.sections(self.active, window, text_protocol)
+        own = await context.of_run(self.active, self.stage, self.stage_kind, self.start, text_protocol)
+        self.active.briefed.set()
+        return [*shared, *own, *self.sections]
 
     async def follow_up(self, text_protocol: bool) -> list[Section]:
         title = "What has changed since you last saw the files"
@@ -153,10 +153,9 @@ class StageTurn(Assignment):
         for workstream in submission.get("workstreams", ()) if builders else ():
             if context.handle_of(self.active.org, owner := workstream["owner"]) not in builders:
                 return f"{owner!r} does not build in this run. An owner is one of: {', '.join(builders)}."
-        wanted = "verify" in self.kind.takes and not (
-            self.active.record.verify or self.active.record.verify_by
-        )
-        if wanted and commands.cannot_fail(submission["verify"]) and self._first_time("verify"):
+        record = self.active.record
+        wanted = "verify" in self.kind.takes and not record.verify and record.verify_by != "operator"
+        if wanted and testing.cannot_fail(submission["verify"]) and self._first_time("verify"):
             return "That `verify` passes whatever the code does. Give one that ends as the tests do, or none."
         return ""
 

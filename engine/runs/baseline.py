@@ -1,106 +1,250 @@
-"""The operator's verify command is first tried on the untouched snapshot.
+"""The verify command is first tried on the untouched snapshot, before any model is paid.
 
-Tests that fail are the crew's job. Tests that cannot start are the operator's question.
+Tests that fail are the crew's job. Tests that cannot start, or that fail only in the crew's copy, are the
+operator's question. Where the command is known to work, the try runs beside the first turn.
 """
 
-import re
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 
+from engine.code import discovery, scope, symptoms, testing
+from engine.code.reports import named, nothing_ran
+from engine.core.events import Notice
 from engine.core.needs import Ask
-from engine.runs import commands
-from engine.runs.active import ActiveRun
-from engine.runs.options import default_share, remember
-from store.records import Approval, Check, Run, Setting
+from engine.runs import commands, lacking, memory, options
+from engine.runs.active import ActiveRun, StageFailed
+from engine.runs.memory import Memory
+from engine.runs.trees import texts
+from engine.turn.ledger import digest
+from store.records import Approval, Check, Json, Run, Setting
 
-_OFFLINE = re.compile(
-    r"connection ?refused|\b(ECONNREFUSED|ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|network is unreachable"
-    r"|name resolution|name or service not known|could ?n.t (resolve|connect)|can.t connect to"
-    r"|failed to connect|connection to server .* failed",
-    re.I,
-)
-# As a shell or Python says it, and not as a failing test may quote it.
-_NO_PROGRAM = re.compile(
-    r"^\S*sh: (line )?\d+: \S+: (command )?not found$|^\S+: No module named (pytest|tox|nox|mypy|ruff)$", re.M
-)
-_NO_MODULE = re.compile(r"No module named '(\w+)'|Cannot find (?:module|package) '([\w@][^']*)'")
-_MANIFESTS = ("pyproject.toml", "requirements.txt", "setup.py", "setup.cfg", "package.json")
+LONGEST_FOUND_SECONDS = 600  # a command that nobody chose may be a suite of hours
+_ANSWERS = "yes with a verify command uses that one, no goes on unverified."
 
 
-def settled(run: Run) -> Setting:
+def settled(run: Run, *, beside: bool = False) -> Setting:
     """Stored once the run's baseline has nothing more to ask."""
-    return Setting(id=f"baseline/{run.id}", value={})
+    return Setting(id=f"baseline/{run.id}", value={"beside": True} if beside else {})
 
 
-async def try_verify(run: ActiveRun) -> None:
-    record, workspace, needs = run.record, run.equipment.workspace, run.equipment.turns.services.needs
-    if await run.store.get(Setting, settled(record).id) or await workspace.is_empty(record.base):
+@asynccontextmanager
+async def tried(run: ActiveRun) -> AsyncIterator[None]:
+    """The block begins once the baseline is settled, or with it running beside."""
+    record = run.record
+    state = await run.store.get(Setting, settled(record).id)
+    is_due = run.builds and record.verify and not any(stage.started_at for stage in run.stages)
+    if state is None and is_due and not await run.equipment.workspace.is_empty(record.base):
+        if not (beside := await _is_known_to_pass(run)):
+            await _Baseline(run, await memory.suites_of(run)).settle()
+        await run.store.save(record, state := settled(record, beside=beside))
+    run.baseline = asyncio.create_task(_beside(run)) if state and state.value else None
+    try:
+        yield
+    finally:
+        if run.baseline:
+            run.baseline.cancel()
+            await asyncio.gather(run.baseline, return_exceptions=True)
+
+
+async def _is_known_to_pass(run: ActiveRun) -> bool:
+    """Neither can the copy be at fault, nor is a failing test likely to be what the brief is about."""
+    changed = await (await Memory.of(run.store)).changes_since_a_pass(run.record, run.equipment.workspace)
+    if changed is None or any(map(testing.bears_on_testing, changed)):
+        return False
+    return not (changed and scope.is_about_tests(run.record.brief))
+
+
+async def _beside(run: ActiveRun) -> None:
+    record = run.record
+    await run.briefed.wait()  # until then, it would only delay the first call
+    id = f"{record.id}/baseline/beside"
+    if await commands.finished(run, id):
         return
-    tries = len(await run.store.find(Check, "run_id = ? AND stage_id = ''", record.id))
-    if tries:  # the operator may have mended it by making the environment
-        record.share = list(dict.fromkeys([*record.share, *default_share(run.org, workspace.root)]))
-    tried = set()
-    while record.verify and (record.verify, record.verify_network) not in tried:
-        tried.add((record.verify, record.verify_network))
-        check = await commands.verify(
-            run, f"{record.id}/baseline/{tries + len(tried)}", "", "baseline", record.base
+    check = await commands.verify(run, id, "", "baseline", record.base)
+    if check.status == "failed" and not named(check.tests, "passed") and await _cannot_start(run, check):
+        await memory.forget_passes(run)
+        raise StageFailed(
+            f"`{check.command}` worked before, and now cannot start on your files as they are."
+            f" Mend that and resume.\n{symptoms.cause(check.output)}"
         )
-        if ask := await _question(run, check):
-            key = f"{record.id}/baseline/{ask.kind}/{record.verify}"
-            await _act_on(run, await needs.ask(key, ask, run.halt, seat="", run_id=record.id))
-    await needs.withdraw("run_id = ? AND \"key\" LIKE '%/baseline/%'", record.id)
-    await run.store.save(record, settled(record))
 
 
-async def _question(run: ActiveRun, check: Check) -> Ask | None:
-    if check.status != "failed":
+@dataclass
+class _Baseline:
+    run: ActiveRun
+    suites: list[discovery.Suite]
+    _checks: dict[str, Check] = field(default_factory=dict)  # by their conditions
+
+    async def settle(self) -> None:
+        run, record, seen = self.run, self.run.record, set()
+        if await run.store.last(Check, "run_id = ?", record.id):  # the operator may have installed something
+            await run.equipment.workspace.snapshot()
+            now = await options.shared(run.org, run.store, run.equipment.workspace)
+            record.share = list(dict.fromkeys([*record.share, *now]))
+        while record.verify and memory.conditions(record) not in seen:
+            seen.add(memory.conditions(record))
+            check = await (self._choose() if record.verify_by == "project" else self._try(record.verify))
+            seen.add(memory.conditions(record))
+            if _passes(check):
+                await memory.learn(run, record.base)
+            elif check.status != "denied":
+                await self._mend(check)
+        await run.equipment.turns.services.needs.withdraw(
+            "run_id = ? AND \"key\" LIKE '%/baseline/%'", record.id
+        )
+
+    async def _try(self, command: str) -> Check:
+        run, record = self.run, self.run.record
+        record.verify = command
+        if (conditions := memory.conditions(record)) not in self._checks:
+            number = len(await run.store.find(Check, "run_id = ? AND stage_id = ''", record.id)) + 1
+            seconds = None if record.verify_by == "operator" else LONGEST_FOUND_SECONDS
+            id = f"{record.id}/baseline/{number}"
+            self._checks[conditions] = await commands.verify(run, id, "", "baseline", record.base, seconds)
+        return self._checks[conditions]
+
+    async def _choose(self) -> Check:
+        """Settle on the best way to run each of the project's suites, and leave out those that do not run."""
+        first = discovery.together(suite.verify[0] for suite in self.suites)
+        if (command := self.run.record.verify) != first and _passes(check := await self._try(command)):
+            return check
+        best = [await self._best_way(suite) for suite in self.suites] or [await self._try(command)]
+        kept = [check for check in best if _passes(check) or named(check.tests, "passed")]
+        if stopped := next((check for check in best if _stops_the_search(check)), None):
+            return stopped
+        for check in best if kept else ():
+            if check not in kept:
+                self._tell(f"`{check.command}` is left out of the verify command", check)
+        return await self._try(discovery.together(check.command for check in kept or best[:1]))
+
+    async def _best_way(self, suite: discovery.Suite) -> Check:
+        checks: list[Check] = []
+        for way in suite.verify:
+            # Another runner might pass only because it leaves out the tests that have just failed.
+            if all(way in check.command or check.command in way for check in checks if check.tests):
+                checks.append(check := await self._try(way))
+                if _passes(check) or _stops_the_search(check):
+                    return check
+                if check.tests and not symptoms.lacks_something(check.output):
+                    break
+        started = [check for check in checks if not await self._shows_nothing(check)]
+        return max(started or checks, key=lambda check: len(named(check.tests, "passed")))
+
+    async def _shows_nothing(self, check: Check) -> bool:
+        if named(check.tests, "passed"):
+            return False
+        return nothing_ran(check.tests, check.output) or await _cannot_start(self.run, check)
+
+    async def _mend(self, check: Check) -> None:
+        """Change the run's commands or what they are given, if that is called for."""
+        run, record = self.run, self.run.record
+        is_ours = record.verify_by != "operator"
+        if check.purpose == "setup":
+            return await self._mend_setup(check)
+        if is_ours and check.exit_code is None:
+            return self._do_without(check)
+        if check.status == "failed" and (lack := await lacking.find(run, check)):
+            ask = Ask(
+                "question", f"The crew's copy lacks {lack.names}", f"{lack.advice} Or answer: {_ANSWERS}"
+            )
+            if await self._agrees(ask, check):
+                record.share, record.env = [*record.share, *lack.share], [*record.env, *lack.env]
+                await options.remember(run.org, run.store, share=lack.share, env=lack.env)
+            return None
+        stuck = await (self._shows_nothing(check) if is_ours else _cannot_start(run, check))
+        if stuck and not nothing_ran(check.tests, check.output) and (setup := await self._setup(check)):
+            why = f"`{check.command}` cannot start without it:\n{symptoms.cause(check.output)}\n"
+            if await commands.allowed(run, setup, network=True, why=why):
+                record.setup, record.setup_by = setup, "project"
+            else:
+                record.verify = ""
+        elif symptoms.is_offline(check.output) and not record.verify_network and await _is_confined(run):
+            choices = "Yes lets it use the network, localhost included. No goes on unverified."
+            if await self._agrees(Ask("network", check.command, choices), check):
+                record.verify_network = True
+                if "network" not in run.equipment.turns.services.needs.granted:  # that is for one run
+                    await options.remember(run.org, run.store, network=True)
+        elif stuck and is_ours:
+            self._do_without(check)
+        elif stuck or (symptoms.is_offline(check.output) and not is_ours):
+            await self._cannot_start(check, "verify")
         return None
-    offline = bool(_OFFLINE.search(check.output))
-    ending = "\n".join(check.output.strip().splitlines()[-6:])[-600:]
-    seen = f"On your files as they are, it ended with:\n{ending}\n"
-    cut_off = check.purpose != "setup" and not run.record.verify_network
-    if offline and cut_off and await run.equipment.sandbox.available():
-        choices = "Yes lets it use the network, localhost included. No goes on unverified."
-        return Ask("network", check.command, seen + choices)
-    if offline or await _cannot_start(run, check):
-        choices = (
-            "Mend that and resume, or answer: yes keeps it, yes with a verify command uses that one,"
-            " no goes on unverified."
+
+    async def _mend_setup(self, check: Check) -> None:
+        record = self.run.record
+        files = await self.run.equipment.workspace.files(record.base)
+        if record.setup_by == "earlier":
+            record.setup, record.setup_by = "", ""
+        elif not (await _cannot_start(self.run, check) or symptoms.is_offline(check.output)):
+            return
+        elif instead := symptoms.without_lock_file(check.command, files):
+            choices = f"Yes runs `{instead}` in its place, for this run. No goes on unverified."
+            if await self._agrees(Ask("question", f"`{check.command}` needs a lock file", choices), check):
+                record.setup = instead
+        else:
+            await self._cannot_start(check, "setup")
+
+    async def _setup(self, check: Check) -> str:
+        """What would install the missing dependencies, if nothing has been tried and its program is there."""
+        if self.run.record.setup:
+            return ""
+        own = [suite for suite in self.suites if check.command in suite.verify] or self.suites
+        setup = (await Memory.of(self.run.store)).setup or discovery.together(suite.setup for suite in own)
+        program = symptoms.missing_program(check.output)
+        return "" if program and program in discovery.TOOLCHAINS else setup
+
+    async def _cannot_start(self, check: Check, what: str) -> None:
+        choices = f"Mend that and resume, or answer: yes keeps it, {_ANSWERS}"
+        await self._agrees(
+            Ask("question", f"The {what} command cannot start: {check.command}", choices), check
         )
-        what = check.purpose.replace("baseline", "verify")
-        return Ask("question", f"The {what} command cannot start: {check.command}", seen + choices)
-    return None
+
+    async def _agrees(self, ask: Ask, check: Check) -> bool:
+        """Whether the answer is a plain yes. A no, or another verify command, is acted on here."""
+        run, record = self.run, self.run.record
+        seen = f"On your files as they are, `{check.command}` said:\n{symptoms.cause(check.output)}\n"
+        key = f"{record.id}/baseline/{ask.kind}/{digest(ask.subject)}"
+        answer: Approval = await run.equipment.turns.services.needs.ask(
+            key, Ask(ask.kind, ask.subject, seen + ask.reason), run.halt, seat="", run_id=record.id
+        )
+        said = answer.answer.strip()
+        word = said.casefold().rstrip(".")
+        if answer.status != "approved" or word in ("no", "n"):
+            record.verify = ""  # if it was the operator's choice, no model may put another in its place
+        elif ask.kind == "question" and word not in ("", "yes", "y", "ok"):
+            record.verify, record.verify_by = said, "operator"
+            await options.remember(run.org, run.store, verify=said)
+        else:
+            return True
+        return False
+
+    def _do_without(self, check: Check) -> None:
+        self._tell(f"`{check.command}` is not used as the verify command, so the crew may choose one", check)
+        self.run.record.verify, self.run.record.verify_by = "", ""
+
+    def _tell(self, what: str, check: Check) -> None:
+        said = f"{what}. On your files as they are, it said:\n{symptoms.cause(check.output)}"
+        self.run.equipment.turns.services.bus.publish(Notice(said, "warning"))
+
+
+def _passes(check: Check) -> bool:
+    ran_nothing = check.chosen_by == "project" and nothing_ran(check.tests, check.output)
+    return check.status == "passed" and not ran_nothing
+
+
+def _stops_the_search(check: Check) -> bool:
+    return check.purpose == "setup" or check.exit_code is None  # it was denied, or ran out of time
+
+
+async def _is_confined(run: ActiveRun) -> bool:
+    return await run.equipment.sandbox.available()
 
 
 async def _cannot_start(run: ActiveRun, check: Check) -> bool:
-    read = run.equipment.workspace.read
-    manifests = {name: await read(run.record.base, name) for name in _MANIFESTS}
-    if check.purpose == "setup":  # unless it lacks the manifest of a project that is yet to be written
-        return any(manifests.values()) or not any(name in check.output for name in manifests)
-    if check.exit_code in (126, 127) or _NO_PROGRAM.search(check.output):
-        return not _names_a_new_file(check)
-    if missing := _NO_MODULE.search(check.output):
-        name = re.escape(missing[1] or missing[2])
-        listed = re.compile(rf"""(^\s*["']?|[\[,]\s*["']){name}\b""".encode(), re.M | re.I)
-        return any(listed.search(text or b"") for text in manifests.values())
-    return False
-
-
-def _names_a_new_file(check: Check) -> bool:
-    """`./check.sh` may be what the crew is asked to write."""
-    missing = re.search(r"(?:^|: )([^\s:/][^\s:]*): No such file", check.output, re.M)
-    return bool(missing and not re.search(r"\bbin/", missing[1]))
-
-
-async def _act_on(run: ActiveRun, answer: Approval) -> None:
-    record, said = run.record, answer.answer.strip()
-    word = said.casefold().rstrip(".")
-    if answer.status != "approved" or word in ("no", "n"):
-        record.verify = ""  # still the operator's choice, so no model may put another in its place
-        return
-    if answer.kind == "network":
-        record.verify_network = True
-    elif word in ("", "yes", "y", "ok"):
-        return
-    else:
-        record.verify = said
-    for_this_run = answer.kind in run.equipment.turns.services.needs.granted
-    await run.store.save(record, *([] if for_this_run else [remember(run.org, record)]))
+    workspace, base = run.equipment.workspace, run.record.base
+    manifests: Json = await texts(workspace, base, discovery.manifests(await workspace.files(base)))
+    if check.purpose == "setup":  # unless it is for a project that is yet to be written
+        return bool(manifests) or not symptoms.wants_a_manifest(check.output)
+    return symptoms.cannot_start(check.exit_code, check.output, manifests.values())

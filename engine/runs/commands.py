@@ -1,15 +1,16 @@
 """The commands that the engine runs itself: setup and verify, each on the record."""
 
 import asyncio
-import re
 import time
 from contextlib import suppress
 from dataclasses import replace
 
-from engine.code import reports
+from engine.code import reports, symptoms
 from engine.core.text import plain
+from engine.runs import memory
 from engine.runs.active import ActiveRun
 from engine.runs.evidence import check_name
+from engine.runs.memory import Memory
 from engine.tools.shell import approval
 from engine.turn.ledger import digest
 from engine.workspace.clone import Clone
@@ -23,15 +24,6 @@ _ASK_FOR_A_REPORT = (
     'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors'
     """ --junitxml='$TMPDIR/junit.xml'"; """
 )
-# The exit status of a command line is that of its last command.
-_ALWAYS_PASSES = re.compile(
-    r"(^|[;|\n])\s*(true|:|exit 0|echo|printf|pwd|ls|head|tail|tee|cat)(\s[^;|&\n]*)?;?$"
-)
-
-
-def cannot_fail(command: str) -> bool:
-    """Such as `true`, `pytest || true` and `pytest | tail`."""
-    return bool(_ALWAYS_PASSES.search(command.strip()))
 
 
 async def finished(run: ActiveRun, id: str) -> Check | None:
@@ -54,7 +46,7 @@ async def verify(
     setup = await set_up(run, f"{id}/setup", stage_id, clone)
     if needs_setup and setup and setup.status == "failed":
         return setup
-    if setup and setup.chosen_by == "model":  # it may install things, but not change what is tested
+    if setup and setup.chosen_by != "operator":  # it may install things, but not change what is tested
         clone = await run.clone(".verify", commit)
     return await _execute(run, id, stage_id, purpose, clone, seconds)
 
@@ -63,14 +55,18 @@ async def set_up(run: ActiveRun, id: str, stage_id: str, clone: Clone) -> Check 
     return await _execute(run, id, stage_id, "setup", clone) if run.record.setup else None
 
 
-async def _execute(
-    run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, clone: Clone, seconds: float | None = None
-) -> Check:
-    record, equipment = run.record, run.equipment
+async def trial(run: ActiveRun, seconds: float) -> Check:
+    """The verify command on the snapshot, with no network and off the record."""
+    clone = await run.clone(".verify", run.record.base, fresh=True)
+    check = await _draft(run, "", "", "baseline", clone)
+    await _run(run, check, clone, seconds, network=False)
+    return check
+
+
+async def _draft(run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, clone: Clone) -> Check:
+    record = run.record
     command, by = (record.setup, record.setup_by) if purpose == "setup" else (record.verify, record.verify_by)
-    network = purpose == "setup" or record.verify_network
-    tree = await equipment.workspace.tree(clone.base)
-    check = Check(
+    return Check(
         id=id,
         run_id=record.id,
         stage_id=stage_id,
@@ -78,10 +74,18 @@ async def _execute(
         command=command,
         chosen_by=by,
         commit=clone.base,
-        tree=tree,
+        tree=await run.equipment.workspace.tree(clone.base),
     )
+
+
+async def _execute(
+    run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, clone: Clone, seconds: float | None = None
+) -> Check:
+    check = await _draft(run, id, stage_id, purpose, clone)
+    network = purpose == "setup" or run.record.verify_network
     # The operator's own choice of a command is their yes to the network that it needs.
-    if not await _allowed(run, command, network and by == "model"):
+    given = check.chosen_by == "operator" or (check.chosen_by == "project" and purpose != "setup")
+    if not await allowed(run, check.command, network=network and not given):
         check.status = "denied"
         await run.store.save(check)
         return check
@@ -89,32 +93,48 @@ async def _execute(
     check.started_at = time.time()
     await run.store.save(check)
     try:
-        timeout = min(seconds or LONGEST_SECONDS, LONGEST_SECONDS)
-        for prefix in ("",) if purpose == "setup" else (_ASK_FOR_A_REPORT, ""):
-            done = await equipment.sandbox.run(
-                clone,
-                prefix + command,
-                timeout=timeout,
-                network=network,
-                operators=by == "operator",
-                on_output=equipment.turns.services.bus.output_of(record.id, check_id=id),
-            )
-            if "unrecognized arguments: --junitxml" not in done.output:  # a project may turn that plugin off
-                break
-        check.status = "passed" if done.exit_code == 0 else "failed"
-        check.exit_code, check.output, check.seconds = (
-            done.exit_code,
-            run.store.scrub(plain(done.output)),
-            done.seconds,
-        )
-        if purpose != "setup":
-            check.tests = await asyncio.to_thread(_results, clone, check)
+        await _run(run, check, clone, seconds or LONGEST_SECONDS, network=network)
     except BaseException:
         check.status = "interrupted"
         raise
     finally:
         await run.store.save(check)
     return check
+
+
+async def _run(run: ActiveRun, check: Check, clone: Clone, seconds: float, *, network: bool) -> None:
+    is_setup, bus = check.purpose == "setup", run.equipment.turns.services.bus
+    rebuild = "" if is_setup else await _rebuild(run, clone)
+    for prefix in ("",) if is_setup else (_ASK_FOR_A_REPORT, ""):
+        done = await run.equipment.sandbox.run(
+            clone,
+            rebuild + prefix + check.command,
+            timeout=min(seconds, LONGEST_SECONDS),
+            network=network,
+            operators=check.chosen_by == "operator",
+            on_output=bus.output_of(check.run_id, check_id=check.id) if check.id else None,
+        )
+        if "unrecognized arguments: --junitxml" not in done.output:  # a project may turn that plugin off
+            break
+    check.status = "passed" if done.exit_code == 0 else "failed"
+    check.exit_code, check.output, check.seconds = (
+        done.exit_code,
+        run.store.scrub(plain(done.output)),
+        done.seconds,
+    )
+    if not is_setup:
+        check.tests = await asyncio.to_thread(_results, clone, check)
+    elif done.exit_code:
+        files = await run.equipment.workspace.files(clone.base)
+        if instead := symptoms.without_lock_file(check.command, files):
+            check.output = f"The lock file that this needs is missing, and `{instead}` makes it.\n{symptoms.cause(check.output)}"
+
+
+async def _rebuild(run: ActiveRun, clone: Clone) -> str:
+    """What to run first, if the work has changed the sources of a module that the operator had compiled."""
+    if not await run.outdated(clone.base):
+        return ""
+    return "".join(f"{suite.rebuild}; " for suite in await memory.suites_of(run) if suite.rebuild)
 
 
 def _results(clone: Clone, check: Check) -> reports.Results:
@@ -130,13 +150,25 @@ def _results(clone: Clone, check: Check) -> reports.Results:
     return reports.read(found, output)
 
 
-async def _allowed(run: ActiveRun, command: str, network: bool) -> bool:
-    """It runs code that a model may have edited, so it asks as the shell would, but once in a run."""
-    ask = await approval(run.org, run.equipment.sandbox, command, network)
+async def allowed(run: ActiveRun, command: str, *, network: bool, why: str = "") -> bool:
+    """It runs code that a model may have edited, so it asks as the shell would, but once in a run.
+
+    A yes to the network holds for the workspace's later runs too.
+    """
+    needs, ask = (
+        run.equipment.turns.services.needs,
+        await approval(run.org, run.equipment.sandbox, command, network),
+    )
+    if ask and ask.kind == "network" and command in (await Memory.of(run.store)).approved:
+        ask = await approval(run.org, run.equipment.sandbox, command, False)
     if ask is None:
         return True
-    key = f"{run.record.id}/command/{ask.kind}/{digest(command)}"
-    answer = await run.equipment.turns.services.needs.ask(key, ask, run.halt, seat="", run_id=run.record.id)
+    key, lasts = f"{run.record.id}/command/{ask.kind}/{digest(command)}", ask.kind == "network"
+    ask = replace(ask, reason=why + ask.reason + (" A yes holds for later runs here too." if lasts else ""))
+    answer = await needs.ask(key, ask, run.halt, seat="", run_id=run.record.id)
+    if answer.status == "approved" and lasts and "network" not in needs.granted:
+        known = await Memory.of(run.store)
+        await run.store.save(replace(known, approved=[*known.approved, command]).record)
     return answer.status == "approved"
 
 

@@ -87,12 +87,16 @@ async def verification(run: ActiveRun, head: str, text_protocol: bool) -> Sectio
     found = await run.store.find(Check, "run_id = ? AND status IN ('passed', 'failed', 'denied')", record.id)
     # Of other trees, only the untouched snapshot is of interest here.
     tree = await run.once(run.equipment.workspace.tree, head)
-    checks = [c for c in found if c.tree == tree or not c.stage_id]
+    checks = [
+        c for c in found if (c.tree == tree or not c.stage_id) and c.command in (record.verify, record.setup)
+    ]
     latest = list({check.purpose: check for check in checks}.values())
+    replaceable = record.verify_by == "earlier" and not record.authors and not text_protocol
     lines = [
         f"The engine runs `{record.verify}` on the work after every change."
         if record.verify
         else "The run has no verify command, so the engine has tested nothing.",
+        *(["It is an earlier run's. If it would not test this change, give another."] if replaceable else []),
         *(f"- {commands.describe(check)}" for check in latest),
         *(evidence.findings(record) if head == record.head else ()),
     ]

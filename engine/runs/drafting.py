@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
+from engine.code import discovery
 from engine.core.errors import Refused
 from engine.org.chart import Org
 from engine.org.names import fold, suggest
 from engine.org.schema import StageSpec
-from engine.runs import attachments, baseline, casting, pipelines
+from engine.runs import attachments, baseline, casting, memory, pipelines
 from engine.runs.active import ActiveRun, Equipment, decisions, restore
-from engine.runs.options import Options, checked_text, complete, remember
+from engine.runs.kinds import KINDS
+from engine.runs.options import Options, checked_text, complete, remember_options
 from store.money import nanos
 from store.records import Artifact, Check, Json, Note, Run, Stage, Turn
 from store.table import Record
@@ -25,12 +27,13 @@ class Preview:
 
     options: Options  # with every default filled in
     stages: list[Stage]
+    commands: memory.Commands
 
 
 async def preview(equipment: Equipment, brief: str, options: Options, base: str) -> Preview:
     services = equipment.turns.services
     org = services.org()
-    options = await complete(options, org, services.store, equipment.workspace.root)
+    options = await complete(options, org, services.store, equipment.workspace)
     available = pipelines.available(org)
     empty = await equipment.workspace.is_empty(base)
     asked = options.pipeline or pipelines.choose(org, brief, empty_workspace=empty)
@@ -53,7 +56,23 @@ async def preview(equipment: Equipment, brief: str, options: Options, base: str)
         # An operator who asks to read the plan gets one, however small the job.
         if stage.name == until and stage.spec["shipped"]:
             stage.spec |= _UNGATED
-    return Preview(replace(options, pipeline=name, until=until), stages)
+    builds = any(KINDS[stage.kind].access == "write" for stage in stages)
+    commands = await _commands(equipment, options, base, builds)
+    return Preview(replace(options, pipeline=name, until=until), stages, commands)
+
+
+async def _commands(equipment: Equipment, options: Options, base: str, builds: bool) -> memory.Commands:
+    """The operator's, or else those that worked here before, or else the project's own."""
+    services, commands, share = equipment.turns.services, memory.Commands(), options.share or ()
+    if builds:
+        suites = await memory.suites(equipment.workspace, base, *share)
+        commands = (await memory.Memory.of(services.store)).commands(suites, list(share))
+        commands.spare_setup = discovery.together(suite.setup for suite in suites)
+    if options.verify is not None:
+        commands.verify, commands.verify_by = options.verify, "operator" if options.verify else ""
+    if setup := services.org().file.workspace.setup:
+        commands.setup, commands.setup_by = setup, "operator"
+    return commands
 
 
 def _built_by(spec: StageSpec, builders: Sequence[str]) -> StageSpec:
@@ -76,7 +95,9 @@ async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[R
     base = await equipment.workspace.snapshot(services.bus.publish)
     history = await equipment.workspace.history()
     planned = await preview(equipment, brief, options, base)
-    options, setup = planned.options, org.file.workspace.setup
+    if options.remember:
+        await remember_options(options, org, services.store, equipment.workspace)
+    options = planned.options
     run = Run(
         id=await services.store.new_id(Run),
         brief=brief,
@@ -86,10 +107,11 @@ async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[R
         head=base,
         history=history,
         limit=nanos(options.budget or 0),
-        verify=options.verify or "",
-        verify_by="operator" if options.verify else "",
-        setup=setup,
-        setup_by="operator" if setup else "",
+        verify=planned.commands.verify,
+        verify_by=planned.commands.verify_by,
+        setup=planned.commands.setup,
+        setup_by=planned.commands.setup_by,
+        env=list(options.env),
         share=list(options.share or ()),
         verify_network=bool(options.network),
         attachments=[{"name": p.name, "id": one.id} for p, one in zip(options.attach, attached, strict=True)],
@@ -100,11 +122,7 @@ async def new_run(equipment: Equipment, brief: str, options: Options) -> tuple[R
         job_of=options.job_of,
         item=options.item,
     )
-    return run, [
-        *(_in_run(stage, run) for stage in planned.stages),
-        *attached,
-        *([remember(org, run)] if options.remember else []),
-    ]
+    return run, [*(_in_run(stage, run) for stage in planned.stages), *attached]
 
 
 async def fork(equipment: Equipment, source: Run, stage_name: str, note: str) -> tuple[Run, list[Record]]:
@@ -121,6 +139,7 @@ async def fork(equipment: Equipment, source: Run, stage_name: str, note: str) ->
         "history",
         "limit",
         "share",
+        "env",
         "verify_network",
         "attachments",
         "item",

@@ -23,6 +23,12 @@ _CHECKS = {
     "own_tests": "verify with the tests as they were",
     "old_code": "verify on the old code with the new tests",
 }
+ORIGINS = {
+    "operator": "chosen by you",
+    "project": "found in the project",
+    "earlier": "from an earlier run",
+    "model": "chosen by a model",
+}
 _STATES = {"failed": "verify failed", "tests_changed": "tests changed"}
 
 
@@ -61,7 +67,8 @@ def findings(run: Run) -> list[str]:
         lines.append(f"Failed before the run, and still fail: {_named(known['old_failures'])}.")
     if known["worthless"]:
         lines.append(
-            "A model chose the command, and it is not the project's own, so its pass does not count."
+            ("A model chose the command" if run.verify_by == "model" else "The command is an earlier run's")
+            + ", and it is not the project's own, so its pass does not count."
         )
     return lines
 

@@ -7,7 +7,7 @@ from engine.core.errors import Parked, Refused
 from engine.core.events import Notice
 from engine.core.text import gist
 from engine.org.schema import StageSpec
-from engine.runs import baseline, casting, context, drafting, modes
+from engine.runs import baseline, casting, context, drafting, memory, modes
 from engine.runs.active import ActiveRun, StageFailed, decisions, restore
 from engine.runs.kinds import KINDS
 from engine.runs.stage import Steps
@@ -19,9 +19,14 @@ LONGEST_SUMMARY = 6_000
 
 async def walk(run: ActiveRun) -> None:
     """Returns when every stage is behind it. Raises StageFailed or Parked."""
+    async with baseline.tried(run):
+        await _walk(run)
+    if run.record.verification in ("verified", "tests_changed"):
+        await memory.learn(run, run.record.head)
+
+
+async def _walk(run: ActiveRun) -> None:
     record = run.record
-    if run.builds and record.verify and not any(stage.started_at for stage in run.stages):
-        await baseline.try_verify(run)
     for stage in run.stages:
         if stage.status in ("pending", "running"):
             run.halt.check()

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from engine.code import testing
 from engine.core import full_disk
 from engine.core.tasks import side_by_side
 from engine.models.router import Evidence
@@ -300,7 +301,8 @@ class Steps:
             ]
         verify = work.get("verify", "")
         # Once there is work to test, the command stands: a repair must not pass by swapping the test.
-        if not (record.verify and record.authors) and not commands.cannot_fail(verify):
+        stands = record.verify and (record.authors or record.verify_by == "project")
+        if not stands and not testing.cannot_fail(verify):
             self._choose("verify", verify.strip())
         self._choose("setup", work.get("setup", "").strip())
 

@@ -25,7 +25,10 @@ async def judge(run: ActiveRun, stage_id: str, number: int) -> Check:
     `number` counts the operator's tries. A new one repeats what failed, as they may have mended its cause.
     """
     record, checks = run.record, _Checks(run, stage_id, number)
-    check = await checks.on("verify", record.head)
+    if run.baseline:
+        run.briefed.set()  # after a resume, no prompt may have been made
+        await run.baseline
+    check = await checks.on("verify", record.head, await checks.patience())
     if check.purpose == "setup" or check.status == "denied":
         record.verification, record.evidence = "failed" if check.status == "failed" else "unverified", {}
     else:
@@ -64,9 +67,16 @@ class _Checks:
         return same
 
     async def before_the_run(self) -> Check | None:
-        """The first baseline, unless a model has since chosen a setup, which that one lacked."""
-        record = self.run.record
-        return None if record.setup and record.setup_by == "model" else await briefing.baseline(self.run)
+        """The first baseline, unless a model has since chosen a setup that it lacked."""
+        first = await briefing.baseline(self.run)
+        setup = first and await commands.finished(self.run, f"{first.id}/setup")
+        return first if (setup.command if setup else "") == self.run.record.setup else None
+
+    async def patience(self) -> float | None:
+        """Seconds. Once all of the tests have been timed, code that loops for ever is stopped early."""
+        first = await self.before_the_run()
+        is_timed = first and (first.status == "passed" or reports.ran_to_the_end(first.tests, first.output))
+        return 120 + 10 * first.seconds if first and is_timed and self.number == 1 else None
 
 
 @dataclass
@@ -80,6 +90,8 @@ class _Judge:
         old = failing & _failures(await self.checks.on("baseline", record.base)) if failing else set()
         evidence: Json = {"proven": False, "fixed": [], "changed_tests": [], "broken": [], "worthless": False}
         evidence |= {"new_failures": sorted(failing - old), "old_failures": sorted(old)}
+        if self.check.status == "failed" and not failing and await self._never_passed():
+            return "unverified", evidence | {"old_failures": [record.verify]}
         if self.check.status == "failed" and (not failing or failing - old):
             return "failed", evidence
         trees = await Trees.of(self.run.equipment.workspace, record)
@@ -91,10 +103,19 @@ class _Judge:
         ran = [own, baseline] if baseline and baseline.tests else [own]
         had_tests = not all(reports.nothing_ran(one.tests, one.output) for one in ran)
         is_own = had_tests and testing.is_own_command(record.verify, trees.files)
-        evidence["worthless"] = record.verify_by == "model" and not (evidence["proven"] or is_own)
+        evidence["worthless"] = record.verify_by in ("model", "earlier") and not (
+            evidence["proven"] or is_own
+        )
         if (had_tests or trees.edits_a_script) and (changed := self._changed_tests(trees, own, baseline)):
             return "tests_changed", evidence | changed | {"shown_by": own.id}
         return "unverified" if old or evidence["worthless"] else "verified", evidence
+
+    async def _never_passed(self) -> bool:
+        """Whether a command that nobody chose for this brief failed before the run, for no cause of the brief's."""
+        record, first = self.run.record, await self.checks.before_the_run()
+        about_it = scope.is_about_tests(record.brief) or scope.is_a_bug_report(record.brief)
+        failed = first and first.status == "failed" and not first.tests
+        return bool(failed) and record.verify_by in ("project", "earlier") and not about_it
 
     async def _proof(self, trees: Trees) -> Json:
         """What fails on the old code, given the run's tests, and passes on the new."""

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from engine.runs.commands import cannot_fail
+from engine.code.testing import cannot_fail
 from store.records import Approval, Check
 from tests.runs.rig import (
     BOTH,

@@ -27,11 +27,10 @@ def whereabouts(run: Run) -> list[str]:
 
 def of_check(check: Check) -> list[Part]:
     _, tone = sign(check.status)
-    chosen = "chosen by a model" if check.chosen_by == "model" else "chosen by you"
     return [
         Part(f"$ {check.command}", tone="bold"),
         Part(f"{ending(check)} · {duration(check.seconds)}", tone=tone, close=True),
-        Part(chosen, tone="muted", close=True),
+        Part(evidence.ORIGINS[check.chosen_by], tone="muted", close=True),
         Part(check.output),
     ]
 

@@ -18,11 +18,24 @@ from crewlet_tui.wording import one_line
 from engine.core.errors import Refused
 from engine.runs import pipelines
 from engine.runs.drafting import Preview
+from engine.runs.evidence import ORIGINS
 from engine.runs.options import Options
 from store.money import dollars, nanos
 
-ROWS = ("Pipeline", "Cast", "Attempts", "Model", "Budget", "Verify", "Shared paths", "Network", "Stop for me")
+ROWS = (
+    "Pipeline",
+    "Cast",
+    "Attempts",
+    "Model",
+    "Budget",
+    "Verify",
+    "Setup",
+    "Shared paths",
+    "Network",
+    "Stop for me",
+)
 _ATTEMPTS = {0: "one; more only if a cheap or free model misses", 1: ""}
+_ORIGINS = ORIGINS | {"operator": ""}
 _LABEL = 15
 
 
@@ -95,9 +108,16 @@ class Terms(Widget, can_focus=True):
         if row == "Verify":
             detail = "The engine runs this on the crew's work. It is remembered for this workspace."
             text = await app.push_screen_wait(
-                AskText("Verify command", shown.verify or "", detail=detail, placeholder="pytest -q")
+                AskText(
+                    "Verify command",
+                    self.preview.commands.verify if self.preview else "",
+                    detail=detail,
+                    placeholder="pytest -q",
+                )
             )
             return None if text is None else {"verify": text.strip()}
+        if row == "Setup":
+            raise Refused("To choose the setup command yourself, give `workspace.setup` in the org file.")
         detail = "Ignored folders that the crew's copy needs, with commas between them."
         text = await app.push_screen_wait(
             AskText("Shared paths", ", ".join(shown.share or ()), detail=detail, placeholder=".venv")
@@ -137,6 +157,7 @@ class Terms(Widget, can_focus=True):
         if self.preview is None:
             return [Content.styled("…", "$muted")] * len(ROWS)
         org, chosen = console_of(self).org, self.preview.options
+        found = self.preview.commands
         pipeline = pipelines.available(org).get(chosen.pipeline or "")
         about = (
             "chosen from the brief" if self.options.pipeline is None else pipeline and pipeline.description
@@ -155,7 +176,15 @@ class Terms(Widget, can_focus=True):
             if (provider := org.file.providers.llm.get(chosen.model))
             else _noted("auto", "as the org file routes each turn"),
             _noted(dollars(nanos(chosen.budget or 0)), asks),
-            _noted(chosen.verify or "none", "" if chosen.verify else "the crew may choose one"),
+            _noted(
+                found.verify or "none",
+                _ORIGINS.get(found.verify_by, "") if found.verify else "the crew may choose one",
+            ),
+            _noted(found.setup, _ORIGINS.get(found.setup_by, ""))
+            if found.setup
+            else _noted(
+                "none", found.spare_setup and f"if the tests need it, you are asked about {found.spare_setup}"
+            ),
             _noted(", ".join(chosen.share or ()) or "none", ""),
             _noted("on" if chosen.network else "off", "for the verify command"),
             _noted(f"after {chosen.until}", "to read or edit it") if chosen.until else _noted("no", ""),

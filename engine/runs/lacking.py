@@ -1,0 +1,124 @@
+"""Finding out, by trial, what the operator's folder has that the tests need and the crew's copy lacks.
+
+The trials run the operator's own code in the sandbox with no network. They may be given secrets, so they
+leave no record, and nobody sees their output.
+"""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from pathlib import Path
+
+from engine.code import symptoms
+from engine.code.reports import named
+from engine.runs import commands
+from engine.runs.active import ActiveRun
+from engine.workspace import ignores, source
+from store.records import Check
+
+_QUICK_SECONDS = 10  # a slower command is tried again only if its output speaks of something missing
+_MOST_TRIALS = 8
+_MOST_LENT = 200
+_OF_NO_USE = (
+    *ignores.GENERATED,
+    ".idea/",
+    ".vscode/",
+    ".claude/",
+    "*.log",
+    "*.swp",
+    "*~",
+    "htmlcov/",
+    "coverage/",
+)
+_PATH = re.compile(r"""(?<![\w./])((?:\.\.)?/[^\s'"`:,)]+)""")
+_THE_SHELLS_OWN = ("HOME", "PATH", "PWD", "OLDPWD", "TMPDIR", "SHLVL")
+
+
+@dataclass(frozen=True)
+class Lack:
+    share: list[str]
+    env: list[str]
+
+    @classmethod
+    def of(cls, things: list[str]) -> "Lack":
+        """A variable is written `$NAME`."""
+        variables = [thing for thing in things if thing[0] == "$" and thing[1:] in os.environ]
+        paths = [thing.removesuffix("/") for thing in things if thing not in variables]
+        return cls(paths, [name[1:] for name in variables])
+
+    @property
+    def names(self) -> str:
+        names = [*self.share, *(f"the variable {name}" for name in self.env)]
+        return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
+
+    @property
+    def advice(self) -> str:
+        built = any(_matches(f"{path}/", (*ignores.BUILD_OUTPUT, "out/", "bin/")) for path in self.share)
+        stale = " If the command does not build it again, tests will not see changes to its sources." * built
+        return (
+            "With that, more tests pass. Yes shares it, here and in later runs, and the crew's models can"
+            f" then read it.{stale}"
+        )
+
+
+async def find(run: ActiveRun, failed: Check) -> Lack | None:
+    """As few things as can be told apart in a few trials, with which fewer tests fail."""
+    worth_it = failed.seconds < _QUICK_SECONDS or symptoms.lacks_something(failed.output)
+    if run.record.setup or not worth_it or not await run.equipment.sandbox.available():
+        return None
+    likely, others = await _suspects(run, failed.output)
+    trials = 0
+
+    async def passing(things: list[str]) -> tuple[bool, int]:
+        nonlocal trials
+        trials, lack, record = trials + 1, Lack.of(things), run.record
+        given = replace(record, share=[*record.share, *lack.share], env=[*record.env, *lack.env])
+        return _standing(await commands.trial(replace(run, record=given), 60 + 10 * failed.seconds))
+
+    things, best = likely, await passing(likely) if likely else (False, 0)
+    if others and not best[0] and (with_all := await passing([*likely, *others])) > best:
+        things, best = [*likely, *others], with_all
+    if not things or best <= _standing(failed):
+        return None
+    size = len(things)
+    while len(things) > 1 and size > 1:  # leave out ever smaller pieces, the least likely first
+        size = (size + 1) // 2
+        for start in reversed(range(0, len(things), size)):
+            fewer = things[:start] + things[start + size :]
+            if fewer and trials < _MOST_TRIALS and await passing(fewer) >= best:
+                things = fewer
+    return Lack.of(things)
+
+
+def _standing(check: Check) -> tuple[bool, int]:
+    return check.status == "passed", len(named(check.tests, "passed"))
+
+
+async def _suspects(run: ActiveRun, output: str) -> tuple[list[str], list[str]]:
+    """What the output names, and the rest of what the copy lacks."""
+    workspace, record = run.equipment.workspace, run.record
+    complaints = symptoms.complaints(output)
+    ignored = [
+        path
+        for path in await workspace.ignored()
+        if path.removesuffix("/") not in record.share and not _matches(path, _OF_NO_USE)
+    ]
+    words = set(re.findall(r"[\w-]+", complaints))
+    likely = [path for path in ignored if Path(path).name.lstrip(".").partition(".")[0] in words]
+    given = {*_THE_SHELLS_OWN, *record.env, *run.org.file.workspace.env}
+    likely += [
+        f"${name}" for name in sorted(set(re.findall(r"\w{3,}", output)) - given) if name in os.environ
+    ]
+    places = {os.path.normpath(workspace.root / path.rstrip(".")) for path in _PATH.findall(complaints)}
+    beyond = (path for path in sorted(places) if not Path(path).is_relative_to(workspace.root))
+    likely += [path for path in beyond if os.path.exists(path) and path not in record.share]
+    others = [path for path in ignored if path not in likely]
+    around = await source.owner(workspace.root)
+    if around and around.prefix and str(around.top) not in (*record.share, *likely):
+        others.insert(0, str(around.top))
+    return likely[:_MOST_LENT], others[:_MOST_LENT]
+
+
+def _matches(path: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatch(Path(path).name, pattern.removesuffix("/")) for pattern in patterns)

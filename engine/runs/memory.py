@@ -1,0 +1,110 @@
+"""What a workspace remembers of its commands: which worked, on which files, and which were approved."""
+
+import asyncio
+import os
+import shutil
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+
+from engine.code import discovery
+from engine.core.errors import Broken
+from engine.runs.active import ActiveRun
+from engine.runs.trees import texts
+from engine.turn.ledger import digest
+from engine.workspace.toolchains import is_environment
+from engine.workspace.workspace import Workspace
+from store.database import Store
+from store.records import Chooser, Run, Setting
+
+_ID = "commands"
+
+
+@dataclass
+class Commands:
+    verify: str = ""
+    verify_by: Chooser = ""
+    setup: str = ""
+    setup_by: Chooser = ""
+    spare_setup: str = ""  # the project's own, which is offered if the tests cannot start
+
+
+@dataclass
+class Memory:
+    layout: str = ""  # a digest of what was found in the project, and shared, when these commands worked
+    verify: str = ""
+    verify_by: Chooser = ""
+    setup: str = ""
+    approved: list[str] = field(default_factory=list)  # setup commands that may use the network
+    conditions: str = ""  # a digest of how the last passing command was run
+    passed_on: list[str] = field(default_factory=list)  # the last two commits
+
+    @classmethod
+    async def of(cls, store: Store) -> "Memory":
+        kept = await store.get(Setting, _ID)
+        return cls(**kept.value) if kept else cls()
+
+    @property
+    def record(self) -> Setting:
+        return Setting(id=_ID, value=asdict(self))
+
+    def commands(self, suites: list[discovery.Suite], share: list[str]) -> Commands:
+        """For a run whose operator has chosen none."""
+        same = self.layout == _layout(suites, share)
+        known = same or not suites
+        setup: tuple[str, Chooser] = (self.setup, "earlier") if known and self.setup else ("", "")
+        if known and self.verify:
+            return Commands(self.verify, self.verify_by if same else "earlier", *setup)
+        verify = discovery.together(suite.verify[0] for suite in suites)
+        return Commands(verify, "project" if verify else "", *setup)
+
+    async def changes_since_a_pass(self, run: Run, workspace: Workspace) -> list[str] | None:
+        """The fewest paths by which the snapshot differs from files on which the same commands passed."""
+        if self.conditions != conditions(run):
+            return None
+        if run.base in self.passed_on:
+            return []
+        with suppress(Broken):  # its run may have been deleted
+            found = [await workspace.changes(commit, run.base) for commit in self.passed_on]
+            return [change.path for change in min(found, key=len)]
+        return None
+
+
+async def learn(run: ActiveRun, commit: str) -> None:
+    """The run's commands have passed on `commit`."""
+    record, found = run.record, await suites_of(run)
+    known, layout = await Memory.of(run.store), _layout(found, record.share)
+    if record.verify_by != "operator" or not found:  # theirs may be meant for one brief
+        known.verify, known.verify_by = (
+            record.verify,
+            "project" if record.verify_by == "project" else "earlier",
+        )
+    elif known.layout != layout:
+        known.verify, known.verify_by = "", ""
+    earlier = known.passed_on[-1:] if known.conditions == conditions(record) else []
+    known.layout, known.setup = layout, "" if record.setup_by == "operator" else record.setup
+    known.conditions, known.passed_on = conditions(record), list(dict.fromkeys([*earlier, commit]))
+    await run.store.save(known.record)
+
+
+async def forget_passes(run: ActiveRun) -> None:
+    await run.store.save(replace(await Memory.of(run.store), conditions="", passed_on=[]).record)
+
+
+async def suites_of(run: ActiveRun) -> list[discovery.Suite]:
+    return await run.once(suites, run.equipment.workspace, run.record.base, *run.record.share)
+
+
+async def suites(workspace: Workspace, commit: str, *share: str) -> list[discovery.Suite]:
+    files = await workspace.files(commit)
+    manifests = await texts(workspace, commit, discovery.manifests(files))
+    has_python = shutil.which("python") or any(is_environment(workspace.root / path) for path in share)
+    return await asyncio.to_thread(discovery.suites, files, manifests, "python" if has_python else "python3")
+
+
+def _layout(suites: list[discovery.Suite], share: list[str]) -> str:
+    return digest(repr((suites, sorted(share))))
+
+
+def conditions(run: Run) -> str:
+    how = run.verify, run.setup, run.verify_network, sorted(run.share), run.env, os.get_exec_path()
+    return digest(repr(how))

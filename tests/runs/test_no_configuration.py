@@ -1,0 +1,135 @@
+"""The project's own commands are found, tried and remembered, and a copy that is at fault costs nothing."""
+
+import json
+import os
+
+import pytest
+
+from store.records import Approval, Check
+from tests.runs.rig import heard, need_sandbox, play, staff, taken, writes
+from tests.runs.test_environment import answered
+from tests.support.folders import picture, script, write
+from tests.support.world import FIXED, VERIFY
+
+NOTE = {"notes.txt": "A note.\n"}
+
+
+def make(recipe):
+    return {"Makefile": f"test:\n\t@{recipe}\n"}
+
+
+@pytest.fixture
+def npm(world, tmp_path, monkeypatch):
+    """A project whose runner comes from `npm ci`, and an npm that needs no registry."""
+    installs = "mkdir -p node_modules/.bin; cp runner node_modules/.bin"
+    needs_lock = f"test -e package-lock.json || {{ echo 'npm error Usage: npm ci'; exit 1; }}; {installs}"
+    script(tmp_path / "bin/npm", f"case $1 in test) runner;; ci) {needs_lock};; *) {installs};; esac")
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    script(world.workspace / "runner", VERIFY)
+    manifest = {"scripts": {"test": "runner"}, "devDependencies": {"runner": "1"}}
+    write(world.workspace, {"package.json": json.dumps(manifest)})
+
+
+async def test_the_way_that_works_is_found_shown_and_remembered_and_no_model_replaces_it(world):
+    tests = "import unittest, calc\nclass T(unittest.TestCase):\n    def test_add(self): assert calc.add(1, 2) == 3\n"
+    write(world.workspace, {"tests/test_calc.py": tests, "pytest.py": "raise SystemExit(127)"})
+    script(world.workspace / "node_modules/.bin/pytest", "exit 127")
+    staff(world)
+    play(world, build=writes({"calc.py": FIXED}, verify=VERIFY))
+    first, second = await world.run(), await world.run()
+    for run in (first, second):
+        assert (run.verify_by, run.verification, run.evidence["proven"]) == ("project", "verified", True)
+        assert run.verify.endswith(" -m unittest discover -s tests")
+    assert "test_add" in heard(world, "build").latest_task
+    assert len(await world.find(Check, "run_id = ? AND purpose = 'baseline'", second.id)) == 1
+
+
+async def test_a_found_command_that_cannot_start_leaves_the_choice_to_the_crew_and_theirs_is_kept(world):
+    write(world.workspace, make("no-such-runner"))
+    staff(world)
+    play(world, build=writes({"calc.py": FIXED}, verify=VERIFY))
+    run = await world.run()
+    assert (run.verify, run.verify_by, run.verification) == (VERIFY, "model", "verified")
+    play(world)
+    run = await world.run()
+    assert (run.verify, run.verify_by, run.verification) == (VERIFY, "earlier", "verified")
+    write(world.workspace, {"calc.py": FIXED})
+    play(world, build=writes(NOTE))
+    assert (await world.run("Add a note.")).verification == "unverified"  # it says nothing of this change
+
+
+async def test_a_found_command_that_never_passed_costs_no_repair_unless_the_brief_is_about_a_fault(world):
+    write(world.workspace, make(VERIFY))
+    staff(world)
+    play(world, build=writes(NOTE), repair=writes({"calc.py": FIXED}))
+    run = await world.run("Add a note.")
+    assert (run.status, run.verification, taken(world)) == ("done", "unverified", ["build ben"])
+    assert (await world.run("Sums come out wrong.")).verification == "verified"
+
+
+async def test_missing_dependencies_are_one_yes_for_this_run_and_the_next(world, npm):
+    await need_sandbox()
+    write(world.workspace, {"package-lock.json": "{}"})
+    staff(world, approvals={})
+    play(world)
+    assert ((await world.run()).paused_for, world.vendor.requests) == ("approval", [])
+    asked, run = await answered(world, yes=True)
+    assert (asked.kind, asked.subject, run.verification) == ("network", "npm ci", "verified")
+    assert "runner: not found" in asked.reason
+    run = await world.run()
+    assert (run.setup, run.verification, len(await world.find(Approval))) == ("npm ci", "verified", 1)
+
+
+async def test_npm_ci_with_no_lock_file_names_the_cause_and_offers_npm_install(world, npm):
+    staff(world, workspace={"setup": "npm ci"})
+    play(world)
+    await world.run()
+    asked, run = await answered(world, yes=True)
+    assert "needs a lock file" in asked.subject and "Usage" not in asked.reason
+    assert (run.setup, run.verification) == ("npm install", "verified")
+
+
+async def test_what_the_copy_lacks_is_named_before_any_call_and_shared_with_one_yes(world, monkeypatch):
+    await need_sandbox()
+    monkeypatch.setenv("SHOP_REGION", "north")
+    private = {"data/rates.csv": "1\n", "diary.txt": "Dear diary\n", "scratch/a": "", "z.bin": ""}
+    needs = 'test -n "$$SHOP_REGION" || echo SHOP_REGION is not set; test -n "$$SHOP_REGION" && cat */*.csv'
+    write(world.workspace, make(needs) | private | {".gitignore": "data/\ndiary.txt\nscratch/\n*.bin\n"})
+    before = picture(world.workspace)
+    staff(world)
+    play(world, build=writes(NOTE))
+    assert ((await world.run()).paused_for, world.vendor.requests) == ("approval", [])
+    asked, run = await answered(world, yes=True)
+    assert asked.subject == "The crew's copy lacks data, the variable SHOP_REGION"
+    assert (run.share, run.env, run.verification) == (["data"], ["SHOP_REGION"], "verified")
+    assert ((await world.run()).verification, len(await world.find(Approval))) == ("verified", 1)
+    assert picture(world.workspace) == before
+
+
+async def test_a_test_that_fails_in_the_operators_folder_too_is_the_crews_job(world):
+    write(world.workspace, make(f"cat .env; {VERIFY}") | {".env": "WORD=sesame-street\n"})
+    staff(world)
+    play(world)
+    assert ((await world.run()).verification, await world.find(Approval)) == ("verified", [])
+    assert not any("sesame" in check.output for check in await world.find(Check))
+
+
+async def test_a_command_known_to_pass_is_tried_beside_the_first_turn_unless_the_tests_have_changed(world):
+    write(world.workspace, make("test ! -e gone || no-such-runner"))
+    staff(world)
+    play(world, build=writes(NOTE))
+    await world.run()
+
+    async def is_beside(run):
+        return bool(await world.find(Check, "id = ?", f"{run.id}/baseline/beside"))
+
+    write(world.workspace, {"calc.py": FIXED})
+    run = await world.run()
+    assert (await is_beside(run), run.verification) == (True, "verified")
+    write(world.workspace, {"tests/new.txt": ""})
+    assert not await is_beside(await world.run())
+    write(world.workspace, {"gone": ""})
+    world.vendor.requests.clear()
+    run = await world.run()
+    assert (run.status, taken(world)) == ("failed", ["build ben"])  # and no repair
+    assert "worked before" in run.error and "no-such-runner" in run.error
