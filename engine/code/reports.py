@@ -28,7 +28,8 @@ _PRINTED = [
         r"^ *(?P<word>[✓✔✕✖×○﹣⚠]) (?!failing tests:|\d+ problems? )"  # node, jest
         r"(?P<name>.+?)( \(?[\d.]+ ?ms\)?)?( # (?P<aside>.+))?$",
         r"^ *(?P<word>●|FAIL ) (?P<name>.+ [›>] .+|Test suite failed to run)$",  # jest, vitest
-        r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.*[ *]*(?P<word>Passed|Skipped|Failed|Exception|Timeout)",  # ctest
+        r"^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.*[ *]*"  # ctest
+        r"(?P<word>Passed|Skipped|Failed|Exception|Timeout)",
         r"^  \d+\) (?:[^\n:]+\n {5,})*(?P<name>[^\n]+)(?P<word>:)$",  # mocha
     )
 ]

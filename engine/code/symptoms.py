@@ -21,9 +21,9 @@ _NOT_FETCHED = re.compile(
     r"|node_modules missing|Couldn't find the node_modules state file|but never installed"
 )
 _LACKS = re.compile(
-    r"No such file|ENOENT|[Nn]ot ?[Ff]ound|NOT_FOUND|No module named|ImportError|KeyError|not set\b|[Mm]issing"
+    r"No such file|ENOENT|[Nn]ot ?[Ff]ound|NOT_FOUND|No module named|ImportError|KeyError|not set\b"
     r"|(Cannot|Could not|Couldn't|Unable to|Failed to) (find|open|read|load|resolve)|does not exist"
-    r"|Permission denied|Read-only file system"
+    r"|Permission denied|Read-only file system|[Mm]issing"
 )
 _ERROR = re.compile(r"error|fatal|fail|cannot|can only", re.I)
 _USAGE = re.compile(r"^(npm \S+ )?Usage:.*", re.M | re.S)

@@ -63,8 +63,8 @@ async def _beside(run: ActiveRun) -> None:
     if await commands.finished(run, id):
         return
     check = await commands.verify(run, id, "", "baseline", record.base)
+    await memory.learn(run, record.base, passed=_passes(check))
     if check.status == "failed" and not named(check.tests, "passed") and await _cannot_start(run, check):
-        await memory.forget_passes(run)
         raise StageFailed(
             f"`{check.command}` worked before, and now cannot start on your files as they are."
             f" Mend that and resume.\n{symptoms.cause(check.output)}"
@@ -87,9 +87,8 @@ class _Baseline:
             seen.add(memory.conditions(record))
             check = await (self._choose() if record.verify_by == "project" else self._try(record.verify))
             seen.add(memory.conditions(record))
-            if _passes(check):
-                await memory.learn(run, record.base)
-            elif check.status != "denied":
+            await memory.learn(run, record.base, passed=_passes(check))
+            if not _passes(check) and check.status != "denied":
                 await self._mend(check)
         await run.equipment.turns.services.needs.withdraw(
             "run_id = ? AND \"key\" LIKE '%/baseline/%'", record.id

@@ -127,7 +127,8 @@ async def _run(run: ActiveRun, check: Check, clone: Clone, seconds: float, *, ne
     elif done.exit_code:
         files = await run.equipment.workspace.files(clone.base)
         if instead := symptoms.without_lock_file(check.command, files):
-            check.output = f"The lock file that this needs is missing, and `{instead}` makes it.\n{symptoms.cause(check.output)}"
+            remedy = f"The lock file that this needs is missing, and `{instead}` makes it."
+            check.output = f"{remedy}\n{symptoms.cause(check.output)}"
 
 
 async def _rebuild(run: ActiveRun, clone: Clone) -> str:

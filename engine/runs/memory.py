@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 
 from engine.code import discovery
 from engine.core.errors import Broken
@@ -35,8 +35,8 @@ class Memory:
     verify_by: Chooser = ""
     setup: str = ""
     approved: list[str] = field(default_factory=list)  # setup commands that may use the network
-    conditions: str = ""  # a digest of how the last passing command was run
-    passed_on: list[str] = field(default_factory=list)  # the last two commits
+    conditions: str = ""  # a digest of how the verify command was last run
+    passes: dict[str, bool] = field(default_factory=dict)  # by commit, of the last two
 
     @classmethod
     async def of(cls, store: Store) -> "Memory":
@@ -58,36 +58,32 @@ class Memory:
         return Commands(verify, "project" if verify else "", *setup)
 
     async def changes_since_a_pass(self, run: Run, workspace: Workspace) -> list[str] | None:
-        """The fewest paths by which the snapshot differs from files on which the same commands passed."""
+        """The paths that differ from the nearest files on which the same commands ran, if they passed."""
         if self.conditions != conditions(run):
             return None
-        if run.base in self.passed_on:
-            return []
+        if run.base in self.passes:
+            return [] if self.passes[run.base] else None
         with suppress(Broken):  # its run may have been deleted
-            found = [await workspace.changes(commit, run.base) for commit in self.passed_on]
-            return [change.path for change in min(found, key=len)]
+            found = [(await workspace.changes(one, run.base), passed) for one, passed in self.passes.items()]
+            changes, passed = min(found, key=lambda one: (len(one[0]), one[1]))
+            return [change.path for change in changes] if passed else None
         return None
 
 
-async def learn(run: ActiveRun, commit: str) -> None:
-    """The run's commands have passed on `commit`."""
-    record, found = run.record, await suites_of(run)
-    known, layout = await Memory.of(run.store), _layout(found, record.share)
-    if record.verify_by != "operator" or not found:  # theirs may be meant for one brief
-        known.verify, known.verify_by = (
-            record.verify,
-            "project" if record.verify_by == "project" else "earlier",
-        )
-    elif known.layout != layout:
-        known.verify, known.verify_by = "", ""
-    earlier = known.passed_on[-1:] if known.conditions == conditions(record) else []
-    known.layout, known.setup = layout, "" if record.setup_by == "operator" else record.setup
-    known.conditions, known.passed_on = conditions(record), list(dict.fromkeys([*earlier, commit]))
+async def learn(run: ActiveRun, commit: str, *, passed: bool) -> None:
+    """How the run's commands ended on `commit`. Those that passed are kept for the next run."""
+    record, known = run.record, await Memory.of(run.store)
+    earlier = [*known.passes.items()][-1:] if known.conditions == conditions(record) else []
+    known.conditions, known.passes = conditions(record), dict([*earlier, (commit, passed)])
+    if passed:
+        layout = _layout(found := await suites_of(run), record.share)
+        if record.verify_by != "operator" or not found:  # theirs may be meant for one brief
+            known.verify = record.verify
+            known.verify_by = "project" if record.verify_by == "project" else "earlier"
+        elif known.layout != layout:
+            known.verify, known.verify_by = "", ""
+        known.layout, known.setup = layout, "" if record.setup_by == "operator" else record.setup
     await run.store.save(known.record)
-
-
-async def forget_passes(run: ActiveRun) -> None:
-    await run.store.save(replace(await Memory.of(run.store), conditions="", passed_on=[]).record)
 
 
 async def suites_of(run: ActiveRun) -> list[discovery.Suite]:

@@ -22,7 +22,7 @@ async def walk(run: ActiveRun) -> None:
     async with baseline.tried(run):
         await _walk(run)
     if run.record.verification in ("verified", "tests_changed"):
-        await memory.learn(run, run.record.head)
+        await memory.learn(run, run.record.head, passed=True)
 
 
 async def _walk(run: ActiveRun) -> None:

@@ -111,7 +111,7 @@ class _Judge:
         return "unverified" if old or evidence["worthless"] else "verified", evidence
 
     async def _never_passed(self) -> bool:
-        """Whether a command that nobody chose for this brief failed before the run, for no cause of the brief's."""
+        """Whether a command that the engine chose failed before the run, and the brief is for new work."""
         record, first = self.run.record, await self.checks.before_the_run()
         about_it = scope.is_about_tests(record.brief) or scope.is_a_bug_report(record.brief)
         failed = first and first.status == "failed" and not first.tests

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from store.records import Approval, Check
+from tests.runs.projects import unittests
 from tests.runs.rig import heard, need_sandbox, play, staff, taken, writes
 from tests.runs.test_environment import answered
 from tests.support.folders import picture, script, write
@@ -31,7 +32,7 @@ def npm(world, tmp_path, monkeypatch):
 
 
 async def test_the_way_that_works_is_found_shown_and_remembered_and_no_model_replaces_it(world):
-    tests = "import unittest, calc\nclass T(unittest.TestCase):\n    def test_add(self): assert calc.add(1, 2) == 3\n"
+    tests = unittests(add="calc.add(1, 2) == 3")
     write(world.workspace, {"tests/test_calc.py": tests, "pytest.py": "raise SystemExit(127)"})
     script(world.workspace / "node_modules/.bin/pytest", "exit 127")
     staff(world)
