@@ -11,8 +11,10 @@ from typing import Any
 
 from engine.code.testing import MAKEFILES, cannot_fail
 
-_PROJECTS = ("package.json", "pyproject.toml", "setup.py", "requirements.txt", "manage.py", "Cargo.toml")
-_PROJECTS += ("go.mod", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt")
+_PROJECTS = (
+    *("package.json", "pyproject.toml", "setup.py", "requirements.txt", "manage.py", "Cargo.toml"),
+    *("go.mod", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt"),
+)
 _READ = (*_PROJECTS, *MAKEFILES, "setup.cfg", "tox.ini", "go.work")
 _NO_PROJECT = re.compile(r"\.|(docs?|examples?|samples?|bench\w*|vendor|third_party|tests?|fixtures)$")
 _MOST_SUBPROJECTS = 4

@@ -107,10 +107,10 @@ class _Baseline:
     async def _choose(self) -> Check:
         """Settle on the best way to run each of the project's suites, and leave out those that do not run."""
         first = discovery.together(suite.verify[0] for suite in self.suites)
-        if (command := self.run.record.verify) != first and _passes(check := await self._try(command)):
+        if (command := self.run.record.verify) != first and _is_clear(check := await self._try(command)):
             return check
         best = [await self._best_way(suite) for suite in self.suites] or [await self._try(command)]
-        kept = [check for check in best if _passes(check) or named(check.tests, "passed")]
+        kept = [check for check in best if _is_clear(check) or named(check.tests, "passed")]
         if stopped := next((check for check in best if _stops_the_search(check)), None):
             return stopped
         for check in best if kept else ():
@@ -124,10 +124,8 @@ class _Baseline:
             # Another runner might pass only because it leaves out the tests that have just failed.
             if all(way in check.command or check.command in way for check in checks if check.tests):
                 checks.append(check := await self._try(way))
-                if _passes(check) or _stops_the_search(check):
+                if _is_clear(check) or _stops_the_search(check):
                     return check
-                if check.tests and not symptoms.lacks_something(check.output):
-                    break
         started = [check for check in checks if not await self._shows_nothing(check)]
         return max(started or checks, key=lambda check: len(named(check.tests, "passed")))
 
@@ -231,6 +229,11 @@ class _Baseline:
 def _passes(check: Check) -> bool:
     ran_nothing = check.chosen_by == "project" and nothing_ran(check.tests, check.output)
     return check.status == "passed" and not ran_nothing
+
+
+def _is_clear(check: Check) -> bool:
+    """Whether it passes, or names tests that fail for no lack in their surroundings."""
+    return _passes(check) or bool(named(check.tests, "failed") and not symptoms.lacks_something(check.output))
 
 
 def _stops_the_search(check: Check) -> bool:

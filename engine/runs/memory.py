@@ -11,7 +11,7 @@ from engine.core.errors import Broken
 from engine.runs.active import ActiveRun
 from engine.runs.trees import texts
 from engine.turn.ledger import digest
-from engine.workspace.toolchains import is_environment
+from engine.workspace.environments import is_environment
 from engine.workspace.workspace import Workspace
 from store.database import Store
 from store.records import Chooser, Run, Setting
