@@ -17,7 +17,6 @@ from store.records import Json, Setting
 
 MOST_ATTEMPTS = 16
 LONGEST_BRIEF = 200_000  # characters
-DEPENDENCIES = (".venv", "venv", "node_modules")
 _REMEMBERED = "workspace"
 
 

@@ -111,11 +111,11 @@ class _Judge:
         return "unverified" if old or evidence["worthless"] else "verified", evidence
 
     async def _never_passed(self) -> bool:
-        """Whether a command that the engine chose failed before the run, and the brief is for new work."""
+        """Whether a command that the engine chose failed before the run, and is not what the run is for."""
         record, first = self.run.record, await self.checks.before_the_run()
         about_it = scope.is_about_tests(record.brief) or scope.is_a_bug_report(record.brief)
-        failed = first and first.status == "failed" and not first.tests
-        return bool(failed) and record.verify_by in ("project", "earlier") and not about_it
+        is_aside = record.verify_by == "earlier" or (record.verify_by == "project" and not about_it)
+        return is_aside and first is not None and first.status == "failed" and not first.tests
 
     async def _proof(self, trees: Trees) -> Json:
         """What fails on the old code, given the run's tests, and passes on the new."""
