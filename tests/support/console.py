@@ -45,8 +45,13 @@ def screen_text(app):
 
 async def sees(app, *texts, seconds=20):
     """Wait until every text is on the screen, and return the screen."""
+
+    def look():
+        screen = screen_text(app)
+        return all(text in screen for text in texts) and screen
+
     try:
-        return await until(lambda: all(t in screen_text(app) for t in texts) and screen_text(app), seconds)
+        return await until(look, seconds)
     except TimeoutError:
         raise AssertionError(f"Not all of {texts} are on the screen:\n{screen_text(app)}") from None
 
