@@ -1,8 +1,9 @@
-"""A scripted coding agent on the ACP SDK: `python acp_agent.py FOLDER`.
+"""A scripted coding agent that speaks ACP: `python acp_agent.py FOLDER`.
 
 FOLDER/script.json holds a list of steps for each start of the agent; the last list serves all later
 starts. A step is the name of a method of Steps, then its arguments. What the agent sees is appended
-to FOLDER/seen.jsonl. Its MCP client does without that SDK, so that it starts quickly.
+to FOLDER/seen.jsonl. It does without the SDKs, which take a second to import. The engine's checks
+every message that it sends.
 """
 
 import asyncio
@@ -13,13 +14,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import acp
-from acp import schema
-
-OPTIONS = [
-    schema.PermissionOption(option_id=kind, name=kind, kind=kind)
-    for kind in ("allow_always", "allow_once", "reject_once")
-]
+OPTIONS = [{"optionId": k, "name": k, "kind": k} for k in ("allow_always", "allow_once", "reject_once")]
+LONGEST_LINE = 2**24
 MODELS = [{"value": name, "name": name} for name in ("small", "large")]
 
 
@@ -34,7 +30,10 @@ class Script:
         (self.folder / "script.json").write_text(json.dumps(starts))
 
     def provider(self, **cli):
-        return {"type": "cli-agent", "cli": {"command": [sys.executable, __file__, str(self.folder)], **cli}}
+        return {
+            "type": "cli-agent",
+            "cli": {"command": [sys.executable, "-I", "-S", __file__, str(self.folder)], **cli},
+        }
 
     def seen(self, kind):
         log = self.folder / "seen.jsonl"
@@ -46,26 +45,20 @@ class Script:
             log.write(json.dumps(entry) + "\n")
 
 
-class Mcp:
-    def __init__(self, script):
-        self.script, self.ids, self.waiting = script, itertools.count(1), {}
+class RequestError(Exception):
+    """Its arguments are the code and the message."""
 
-    async def connect(self, server):
-        env = {variable.name: variable.value for variable in server.env}
-        self.process = await asyncio.create_subprocess_exec(
-            server.command, *server.args, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, limit=2**24
-        )
-        self.reading = asyncio.create_task(self.read())
-        hello = {
-            "protocolVersion": "2025-06-18",
-            "capabilities": {},
-            "clientInfo": {"name": "a", "version": "1"},
-        }
-        await self.request("initialize", hello)[1]
-        self.send(method="notifications/initialized")
+
+class Peer:
+    """One end of a JSON-RPC connection."""
+
+    def __init__(self, reader, write, handle):
+        self.write, self.handle = write, handle
+        self.ids, self.waiting, self.handling = itertools.count(1), {}, []
+        self.reading = asyncio.create_task(self.read(reader))
 
     def send(self, **message):
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+        self.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
 
     def request(self, method, params):
         id = next(self.ids)
@@ -73,25 +66,51 @@ class Mcp:
         self.send(id=id, method=method, params=params)
         return id, self.waiting[id]
 
-    async def read(self):
-        async for line in self.process.stdout:
+    async def read(self, reader):
+        async for line in reader:
             message = json.loads(line)
-            if "id" not in message:
-                self.script.note(notified=message["method"])
+            if "method" in message:
+                self.handling.append(asyncio.create_task(self.answer(message)))
             elif not self.waiting[message["id"]].done():
                 self.waiting[message["id"]].set_result(message.get("result"))
+
+    async def answer(self, message):
+        try:
+            reply = {"result": await self.handle(message["method"], message.get("params", {}))}
+        except Exception as error:
+            code, text = error.args if isinstance(error, RequestError) else (-32603, repr(error))
+            reply = {"error": {"code": code, "message": text}}
+        if "id" in message:
+            self.send(id=message["id"], **reply)
 
 
 class Steps:
     def __init__(self, script, client):
         self.script, self.client = script, client
-        self.mcp, self.ids = Mcp(script), map("call-{}".format, itertools.count(1))
+        self.ids = map("call-{}".format, itertools.count(1))
+
+    async def connect(self, server):
+        async def notified(method, params):
+            self.script.note(notified=method)
+
+        env = {variable["name"]: variable["value"] for variable in server["env"]}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "limit": LONGEST_LINE}
+        self.process = await asyncio.create_subprocess_exec(
+            server["command"], *server["args"], env=env, **pipes
+        )
+        self.mcp = Peer(self.process.stdout, self.process.stdin.write, notified)
+        hello = {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {},
+            "clientInfo": {"name": "a", "version": "1"},
+        }
+        await self.mcp.request("initialize", hello)[1]
+        self.mcp.send(method="notifications/initialized")
 
     async def update(self, kind, /, **fields):
-        update = schema.SessionNotification.model_validate(
-            {"sessionId": "s", "update": {"sessionUpdate": kind, **fields}}
-        ).update
-        await self.client.session_update(session_id="s", update=update)
+        update = {"sessionUpdate": kind, **fields}
+        self.client.send(method="session/update", params={"sessionId": "s", "update": update})
+        await asyncio.sleep(0)
 
     async def say(self, text, kind="agent_message_chunk"):
         await self.update(kind, content={"type": "text", "text": text})
@@ -109,9 +128,9 @@ class Steps:
         await self.update("tool_call_update", toolCallId=id, **outcome)
 
     async def permitted(self, id):
-        call = schema.ToolCallUpdate(tool_call_id=id)
-        reply = await self.client.request_permission(session_id="s", tool_call=call, options=OPTIONS)
-        answer = getattr(reply.outcome, "option_id", "cancelled")
+        asked = {"sessionId": "s", "toolCall": {"toolCallId": id}, "options": OPTIONS}
+        reply = await self.client.request("session/request_permission", asked)[1]
+        answer = reply["outcome"].get("optionId", "cancelled")
         self.script.note(permission=answer)
         return answer.startswith("allow")
 
@@ -165,10 +184,10 @@ class Steps:
         os._exit(3)
 
     async def sign_in(self):
-        raise acp.RequestError.auth_required()
+        raise RequestError(-32000, "Authentication required")
 
     async def error(self, code, message):
-        raise acp.RequestError(code, message)
+        raise RequestError(code, message)
 
     async def end(self, reason="end_turn"):
         return reason
@@ -180,32 +199,45 @@ class Agent:
         self.script, self.left = script, iter(starts[min(len(script.seen("start")), len(starts) - 1)])
         script.note(start={"pid": os.getpid(), "cwd": os.getcwd(), "env": dict(os.environ)})
 
-    def on_connect(self, client):
-        self.steps = Steps(self.script, client)
+    async def serve(self):
+        def write(data):
+            sys.stdout.buffer.write(data)
+            sys.stdout.buffer.flush()
 
-    async def initialize(self, protocol_version, **more):
-        return schema.InitializeResponse(protocol_version=protocol_version)
+        reader = asyncio.StreamReader(LONGEST_LINE)
+        loop = asyncio.get_running_loop()
+        await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
+        self.steps = Steps(self.script, Peer(reader, write, self.handle))
+        await self.steps.client.reading
 
-    async def new_session(self, cwd, mcp_servers, **more):
-        for server in mcp_servers:
-            self.script.note(server=server.model_dump())
-            await self.steps.mcp.connect(server)
-        choice = {"type": "select", "id": "m", "name": "Model", "category": "model", "currentValue": "small"}
-        return schema.NewSessionResponse.model_validate(
-            {"sessionId": "s", "configOptions": [choice | {"options": MODELS}]}
-        )
-
-    async def set_config_option(self, config_id, value, **more):
-        self.script.note(model=value)
-        return schema.SetSessionConfigOptionResponse(config_options=[])
-
-    async def prompt(self, prompt, **more):
-        self.script.note(prompt=prompt[0].text)
-        self.working = asyncio.create_task(self.work())
-        await asyncio.wait([self.working])
-        return schema.PromptResponse(
-            stop_reason="cancelled" if self.working.cancelled() else self.working.result()
-        )
+    async def handle(self, method, params):
+        match method:
+            case "initialize":
+                return {"protocolVersion": params["protocolVersion"]}
+            case "session/new":
+                for server in params["mcpServers"]:
+                    self.script.note(server=server)
+                    await self.steps.connect(server)
+                choice = {
+                    "type": "select",
+                    "id": "m",
+                    "name": "Model",
+                    "category": "model",
+                    "options": MODELS,
+                }
+                return {"sessionId": "s", "configOptions": [choice | {"currentValue": "small"}]}
+            case "session/set_config_option":
+                self.script.note(model=params["value"])
+                return {"configOptions": []}
+            case "session/prompt":
+                self.script.note(prompt=params["prompt"][0]["text"])
+                self.working = asyncio.create_task(self.work())
+                await asyncio.wait([self.working])
+                return {"stopReason": "cancelled" if self.working.cancelled() else self.working.result()}
+            case "session/cancel":
+                self.script.note(cancelled=True)
+                return self.working.cancel()
+        raise RequestError(-32601, "Method not found")
 
     async def work(self):
         for name, *arguments in self.left:
@@ -213,10 +245,6 @@ class Agent:
                 return reason
         return "end_turn"
 
-    async def cancel(self, **more):
-        self.script.note(cancelled=True)
-        self.working.cancel()
-
 
 if __name__ == "__main__":
-    asyncio.run(acp.run_agent(Agent(Script(sys.argv[1]))))
+    asyncio.run(Agent(Script(sys.argv[1])).serve())
