@@ -33,7 +33,7 @@ COMMENTS = (
     | dict.fromkeys([".cc", ".cpp", ".hpp", ".go", ".rs", ".java", ".kt"], f"// {NOTE}")
     | dict.fromkeys([".js", ".cjs", ".mjs", ".jsx", ".ts", ".tsx"], f"// {NOTE}")
 )
-TEST = re.compile(r"(^|[/._-])(tests?|specs?)([/._-]|$)|Tests?\.")
+TEST = re.compile(r"(^|[/._-])(tests?|specs?)([/._-]|$)|[Tt]ests?\.")
 NOT_MAIN = re.compile(
     r"(^|/)(\.|(bench|example|demo|sample|fuzz|doc|script|tool|vendor|third.?party)\w*/)|\.(d|config)\.\w+$"
 )
