@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 
 from engine.workspace import environments, ignores
@@ -31,6 +31,7 @@ class Ecosystem:
     moves: Mapping[str, str] = field(default_factory=dict)  # by a `VARIABLE`, or by a `file:setting`
     hidden: Mapping[str, str] = field(default_factory=dict)  # in a cache or folder: logins and old results
     settings: Mapping[str, str] = field(default_factory=dict)  # files, with a pattern for the lines to copy
+    own_settings: Mapping[str, str] = field(default_factory=dict)  # files that we write, with their text
     # For commands. `$NAME` is the value that they would have had:
     variables: Mapping[str, str] = field(default_factory=dict)
     offline: Mapping[str, str] = field(default_factory=dict)
@@ -157,7 +158,8 @@ TABLE = (
         caches=".m2/repository .m2/wrapper",
         moves={".m2/repository": "MAVEN_OPTS:-Dmaven.repo.local .m2/settings.xml:<localRepository"},
         settings={".m2/settings.xml": "", ".m2/toolchains.xml": ""},
-        offline={"MAVEN_ARGS": "--offline $MAVEN_ARGS"},
+        own_settings={".mavenrc": 'set -- $MAVEN_OFFLINE "$@"'},  # before 3.9, no variable holds options
+        offline={"MAVEN_OFFLINE": "--offline"},
     ),
     Ecosystem(
         "Gradle",
@@ -168,6 +170,10 @@ TABLE = (
         moves={".gradle": "GRADLE_USER_HOME"},
         hidden={".gradle/caches": "build-cache-* */cc-keystore"},
         settings={".gradle/gradle.properties": r"(org\.gradle\.(?!project)|kotlin\.|android\.)"},
+        own_settings={
+            ".gradle/init.d/offline.gradle": "if (System.env.GRADLE_OFFLINE) startParameter.offline = true"
+        },
+        offline={"GRADLE_OFFLINE": "1"},
     ),
     Ecosystem(
         "CMake",
@@ -187,8 +193,13 @@ _MOST_SEARCHED = 300  # entries of an ignored folder
 
 def matches(path: str, patterns: str) -> bool:
     """Whether the path ends in one of the patterns."""
-    parts = path.split("/")
-    return any(fnmatchcase("/".join(parts[-1 - one.count("/") :]), one) for one in patterns.split())
+    return bool(_compiled(patterns).search(f"/{path}"))
+
+
+@lru_cache(maxsize=256)
+def _compiled(patterns: str) -> re.Pattern[str]:
+    either = "|".join(re.escape(one).replace(r"\*", "[^/]*") for one in patterns.split())
+    return re.compile(rf"/(?:{either or '(?!)'})\Z")
 
 
 def needed(root: Path, ignored: Sequence[str]) -> list[str]:
@@ -200,11 +211,12 @@ def needed(root: Path, ignored: Sequence[str]) -> list[str]:
 def _needed(root: Path, path: str) -> Iterator[str]:
     if {".tox", ".nox", "__pycache__"} & set(path.split("/")):
         return
-    if is_dependency_folder(root, path):
+    is_folder = os.path.isdir(f"{root}/{path}")
+    if is_folder and is_dependency_folder(root, path):
         yield path
     elif matches(path, _FILES) or matches(path, _BUILT):
         yield from () if is_secret(root, path) or not os.path.exists(root / path) else (path,)
-    elif os.path.isdir(root / path) and not os.path.islink(root / path):
+    elif is_folder and not os.path.islink(root / path):
         parts = [inner for row in TABLE for outer, inner in row.parts.items() if matches(path, outer)]
         for pattern in " ".join(parts).split():
             yield from sorted(os.path.relpath(part, root) for part in (root / path).glob(pattern))

@@ -1,5 +1,6 @@
 """What a clone borrows from the operator, and how each thing is lent so that the original never changes."""
 
+import glob
 import hashlib
 import os
 import re
@@ -13,11 +14,12 @@ from engine.workspace import ecosystems
 from engine.workspace.clone import Clone
 from engine.workspace.ecosystems import TABLE, matches
 from engine.workspace.environments import is_environment
+from engine.workspace.secrets import has_secret_name
 
 Way = Literal["overlay", "copy", "read-only", "none"]
 _LARGEST_COPY = 200_000_000  # bytes, of a single file
 _SMALL_FOLDER = 300  # entries
-_LOGINS = "pip.conf .npmrc .condarc .env conda-meta/state src/*/.git/config"  # in any dependency folder
+_LOGINS = "pip.conf .npmrc .condarc conda-meta/state src/*/.git/config"  # in any dependency folder
 _INSTALLED = ("pyvenv.cfg", ".bin", ".package-lock.json", ".modules.yaml", ".yarn-integrity")
 
 
@@ -34,7 +36,10 @@ class Loan:
         name = self.in_clone or self.in_home
         patterns = [inner for row in TABLE for outer, inner in row.hidden.items() if matches(name, outer)]
         if is_environment(self.origin) or matches(name, "node_modules"):
-            patterns.append(_LOGINS)
+            files = (
+                path.name for path in self.origin.glob("*") if has_secret_name(path.name) and path.is_file()
+            )
+            patterns += (_LOGINS, *(glob.escape(name).replace(" ", "?") for name in files))
         if self.origin.name == "build" and _is_cargos(self.origin):
             patterns += (f"{crate}-{'?' * 16}" for crate in _own_crates(self.origin))
         found = (path for pattern in " ".join(patterns).split() for path in self.origin.glob(pattern))

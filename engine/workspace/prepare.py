@@ -14,8 +14,11 @@ from engine.workspace.git import IDENTITY
 from engine.workspace.loans import Loan
 from engine.workspace.paths import descend
 from engine.workspace.toolchains import settings
+from engine.workspace.variables import SECRET_OPTION
 
-_PERSONAL = re.compile(r"[^=]*(auth|token|passw|secret|key)[^=]*=|\s*(cache|prefix|store)", re.I)
+_PERSONAL = re.compile(
+    r"[^=]*(auth|token|passw|secret|key|credential|_pwd|_pat\b)[^=]*=|\s*(cache|prefix|store)", re.I
+)
 _XML_PERSONAL = re.compile(
     r"<!--.*?-->|<(servers|username|password|properties|localRepository)>.*?</\1>", re.S
 )
@@ -29,6 +32,9 @@ def make_scratch(clone: Clone, secrets: Secrets) -> None:
         home.mkdir()
         (home / ".gitconfig").write_text("[user]\nname = {NAME}\nemail = {EMAIL}\n".format_map(IDENTITY))
         _copy_settings(ecosystems.SETTINGS, home, secrets)
+        for name, text in (one for row in ecosystems.TABLE for one in row.own_settings.items()):
+            (home / name).parent.mkdir(parents=True, exist_ok=True)
+            (home / name).write_text(f"{text}\n")
     with suppress(FileExistsError):
         copies.mkdir()
         _copy_settings(system.SETTINGS, copies, secrets)
@@ -36,7 +42,7 @@ def make_scratch(clone: Clone, secrets: Secrets) -> None:
 
 def _copy_settings(names: Iterable[str], folder: Path, secrets: Secrets) -> None:
     for name, text in settings(names):
-        lines = without_logins(_XML_PERSONAL.sub("", text)).splitlines(keepends=True)
+        lines = without_logins(SECRET_OPTION.sub("", _XML_PERSONAL.sub("", text))).splitlines(keepends=True)
         lines = [line for line in lines if re.match(ecosystems.SETTINGS.get(name, ""), line)]
         kept = (line for line in lines if not (_PERSONAL.match(line) or secrets.found_in(line)))
         copy = folder / name.removeprefix("/")

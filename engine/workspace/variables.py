@@ -29,8 +29,8 @@ _HARMLESS = """
     PIP_(DEFAULT_TIMEOUT|DISABLE_PIP_VERSION_CHECK) (?i:(NPM_CONFIG|YARN|COREPACK_NPM)_REGISTRY)
 """
 _INHERITED = re.compile("|".join([*_HARMLESS.split(), PATH_VARIABLES.pattern]))
-_SECRET_OPTION = re.compile(
-    r"(?<!\S)-[\w.-]*(passw(or)?d|secret|token|key)[= ](\"[^\"]*\"|'[^']*'|\S*)", re.I
+SECRET_OPTION = re.compile(
+    r"(?<![^\s=\"'])-[\w.-]*(passw(or)?d|secret|token|key)[= ](\"[^\"]*\"|'[^']*'|\S*)", re.I
 )
 _FIXED = {
     "GIT_EDITOR": "true",
@@ -44,7 +44,7 @@ _PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 def inherited(secrets: Secrets) -> dict[str, str]:
     """PATH stays whole: `pytest` means what it means in the operator's shell."""
     env = {name: without_logins(value) for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
-    env = {name: _SECRET_OPTION.sub("", value) for name, value in env.items()}  # as in MAVEN_OPTS
+    env = {name: SECRET_OPTION.sub("", value) for name, value in env.items()}  # as in MAVEN_OPTS
     env = {name: value for name, value in env.items() if not (secrets.found_in(value) or is_ours(value))}
     env["PATH"] = os.pathsep.join(os.get_exec_path())
     for name, folder in (MANAGERS | {"PYTHONUSERBASE": ".local"}).items():

@@ -160,7 +160,11 @@ async def test_caches_are_at_their_usual_places_without_logins(
         home, dict.fromkeys(private, "decoy") | {".cargo/git/db/a/HEAD": "git ", ".m2/repository/a": "jar "}
     )
     write(
-        home, {".m2/settings.xml": "<a><servers>decoy</servers></a>", ".gradle/gradle.properties": "pw=decoy"}
+        home,
+        {
+            ".m2/settings.xml": "<a><servers>decoy</servers></a>",
+            ".gradle/gradle.properties": "pw=decoy\norg.gradle.jvmargs=-Dhttps.proxyPassword=decoy",
+        },
     )
     write(tmp_path, {"modules/a": "go", "modules/cache/vcs/a/config": "decoy"})
     monkeypatch.setenv("GOMODCACHE", str(tmp_path / "modules"))
@@ -226,9 +230,9 @@ async def test_granted_paths_and_variables_are_shown_without_other_secrets(
 async def test_an_environment_that_pipenv_keeps_elsewhere_is_used(overlaid, workspace, root, home):
     env = home / ".local/share/virtualenvs/app-1"
     venv.create(env, symlinks=True)
-    write(env, {".project": str(root)})
+    write(env, {".project": str(root), "prod.env": "decoy"})
     write(root, {"Pipfile": ""})
-    command = "touch $VIRTUAL_ENV/new && python -c 'import sys; print(sys.prefix)'"
+    command = "cd $VIRTUAL_ENV && touch new && [ ! -e prod.env ] && python -c 'import sys; print(sys.prefix)'"
     assert await output(overlaid, await default_clone(workspace), command) == str(env)
     assert not (env / "new").exists()
 

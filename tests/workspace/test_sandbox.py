@@ -6,7 +6,9 @@ import socket
 import subprocess
 import sys
 import venv
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from engine.core.secrets import MASK
@@ -37,7 +39,7 @@ from engine.workspace.workspace import Workspace
 async def main(root, state, command):
     workspace = Workspace(pathlib.Path(root), pathlib.Path(state))
     clone = await workspace.clone("1/ben", await workspace.snapshot())
-    await Sandbox(Secrets()).run(clone, command, timeout=100)
+    await Sandbox(Secrets()).run(clone, command, timeout=100, lasting=True)
 asyncio.run(main(*sys.argv[1:]))
 """
 
@@ -50,6 +52,11 @@ async def output(sandbox, clone, command, **options):
     done = await sandbox.run(clone, command, timeout=60, **options)
     assert done.exit_code == 0, done.output
     return done.output.strip()
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
 
 
 async def seen_at(sandbox, clone):
@@ -132,8 +139,9 @@ async def test_nothing_in_the_sandbox_survives_kill_9_of_the_engine(walled, work
     command = f"trap '' TERM; {sleep} & {sleep}"
     with subprocess.Popen([sys.executable, "-c", ENGINE, workspace.root, workspace.state, command]) as engine:
         await until(lambda: len(running(sleep)) == 2)
+        started = psutil.Process(engine.pid).children(recursive=True)
         engine.send_signal(signal.SIGKILL)
-    await until(lambda: not running(sleep))
+    await until(lambda: not running(sleep) and not any(map(alive, started)))
 
 
 @pytest.mark.parametrize("command", ["echo \0", "echo " + "x" * 3_000_000], ids=["nul", "long"])
