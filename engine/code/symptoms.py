@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterable
 _OFFLINE = re.compile(
     r"connection ?refused|\b(ECONNREFUSED|ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|network is unreachable"
     r"|name resolution|name or service not known|could ?n.t (resolve|connect)|can.t connect to"
-    r"|failed to connect|connection to server .* failed",
+    r"|failed to connect|connection to server .* failed"
+    r"|\b(ENOTCACHED|ERR_PNPM_NO_OFFLINE\w+)\b|network (was|access) disabled|(in|for|using) offline mode"
+    r"|--offline was specified|the offline mode",
     re.I,
 )
 # As a shell or Python says it, and not as a failing test may quote it.

@@ -59,6 +59,7 @@ TABLE = (
             ".config/pypoetry/config.toml": r"\[|create|in-project",
             ".tool-versions": "",
         },
+        variables={"UV_VENV_CLEAR": "1"},  # a set-up that begins with `uv venv` would stop at a lent one
     ),
     Ecosystem(
         "uv",

@@ -2,11 +2,13 @@
 
 import base64
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import unquote
 
 from engine.workspace.process import is_ours
 
@@ -29,6 +31,16 @@ def of_project(root: Path) -> list[Path]:
         return []
     found = [chosen] if (chosen := active()) else map(Path.resolve, _candidates(root))
     return [path for path in found if is_environment(path) and not path.is_relative_to(root)][:1]
+
+
+def installed_copies(environment: Path, root: Path) -> Iterator[Path]:
+    """The workspace's folders that were installed as copies, as by `pip install .`. They are relative."""
+    for file in environment.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
+        with suppress(ValueError, KeyError):
+            about = json.loads(_text(file))
+            if not about["dir_info"].get("editable"):
+                folder = Path(os.path.realpath(unquote(about["url"].removeprefix("file://"))))
+                yield (folder / "src" if os.path.isdir(folder / "src") else folder).relative_to(root)
 
 
 def _candidates(root: Path) -> Iterator[Path]:

@@ -82,6 +82,10 @@ def for_command(
     env["PATH"] = os.pathsep.join([*map(str, folders), operators["PATH"], *later])
     for path in filter(is_environment, clone.caches):  # as if the operator had activated it
         env["VIRTUAL_ENV" if os.path.exists(path / "pyvenv.cfg") else "CONDA_PREFIX"] = str(path)
-    if others or shared:
+    lent_environments = [*(clone.source / path for path in shared), *filter(is_environment, clone.caches)]
+    copied = (path for one in lent_environments for path in environments.installed_copies(one, clone.source))
+    if sources := [str(root / path) for path in copied]:  # or the tests would import the old code
+        env["PYTHONPATH"] = os.pathsep.join(filter(None, [*sources, env.get("PYTHONPATH")]))
+    if lent_environments:
         env["UV_NO_SYNC"] = "1"  # the clone's files are new, so `uv run` would build the project again
     return env

@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import shlex
 import signal
@@ -287,6 +288,15 @@ async def test_an_editable_install_in_a_shared_venv_runs_the_clone(sandbox, work
     await sandbox.run(clone, "touch .venv/x; rm .venv/bin/app", timeout=60)
     assert picture(root) == before
     assert await clone.files() == ["src/app/__init__.py"]
+
+
+async def test_a_project_installed_as_a_copy_runs_the_clone(sandbox, workspace, root):
+    venv.create(root / ".venv", symlinks=True)
+    origin = json.dumps({"url": root.as_uri(), "dir_info": {}})
+    installed = {"app/__init__.py": "print('old')", "app-1.dist-info/direct_url.json": origin}
+    write(next(root.glob(".venv/lib/python*/site-packages")), installed)
+    clone = await changed_clone(workspace, root, ".venv")
+    assert await output(sandbox, clone, "python -c 'import app'") == "clone"
 
 
 @pytest.mark.parametrize("place", ["home/envs/app", "env", "my project/env"])
