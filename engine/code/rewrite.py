@@ -75,7 +75,7 @@ def merge(path: str, before: str, block: str) -> Merged:
     return merged
 
 
-def _likeness(one: str, other: str) -> float:
+def likeness(one: str, other: str) -> float:
     first, second = (re.findall(r"\w+|\S", text)[:1000] for text in (one, other))
     return SequenceMatcher(None, first, second, autojunk=False).ratio()
 
@@ -158,9 +158,9 @@ class _Merger:
         old, new, taken = self.old, self.new, set(self.pairs.values())
         if item.kind == "statement":
             free = [found for found in olds if found.kind == "statement" and found not in taken]
-            likeness = {found: _likeness(_bare(old, found), _bare(new, item)) for found in free}
-            best = max(free, key=likeness.__getitem__, default=None)
-            if best and (likeness[best] == 1 or (not exact and self.whole and likeness[best] >= 0.5)):
+            scores = {found: likeness(_bare(old, found), _bare(new, item)) for found in free}
+            best = max(free, key=scores.__getitem__, default=None)
+            if best and (scores[best] == 1 or (not exact and self.whole and scores[best] >= 0.5)):
                 return best
             return None
         same = [
@@ -175,7 +175,7 @@ class _Merger:
                 found
                 for found in old.definitions
                 if (found.short, found.kind) == (item.short, "function") and found.parent
-                if method or (not self.whole and _likeness(_header(old, found), _header(new, item)) > 0.9)
+                if method or (not self.whole and likeness(_header(old, found), _header(new, item)) > 0.9)
             ]
         variant = _VARIANT.findall("".join(new.lines[item.start : item.body]))
         ranks = {}
@@ -186,9 +186,9 @@ class _Merger:
                 and (alike or not variant)
                 and (not exact or _bare(old, found) == _bare(new, item))
             ):
-                signature = _likeness(_header(old, found), _header(new, item))
+                signature = likeness(_header(old, found), _header(new, item))
                 ranks[found] = (
-                    signature + _likeness(_bare(old, found), _bare(new, item)) + (0.1 if alike else 0)
+                    signature + likeness(_bare(old, found), _bare(new, item)) + (0.1 if alike else 0)
                 )
         best = max(ranks, key=ranks.__getitem__, default=None)
         rivals = [

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from engine.code import testing
+from engine.code.gather import Suspect
 from engine.core.errors import Refused
 from engine.core.needs import Ask
 from engine.runs import briefing, commands, context
@@ -52,7 +53,8 @@ class StageTurn(Assignment):
             self.expected = "edit"
         if self.answers_objection:
             self.expected = "revision"
-        writing = [*equipment.writing, update_tool(self._shown_paths)] if self.active.builds else []
+        update = update_tool(self._shown_paths, self._suspects)
+        writing = [*equipment.writing, update] if self.active.builds else []
         self.tools = [
             *equipment.reading,
             *(tool if self.writes else self._on_scratch(tool) for tool in writing),
@@ -204,9 +206,15 @@ class StageTurn(Assignment):
 
     async def _shown_paths(self) -> list[str]:
         """The files that the model has seen, those that the run has changed first."""
-        models = self.active.equipment.turns.services.models
-        window = self._window or (await models())[self.turn.route["chain"][0]].window
+        window = await self._model_window()
         return list(dict.fromkeys([*await self.changed_paths(own=False), *await self.gathered_paths(window)]))
+
+    async def _suspects(self) -> list[Suspect]:
+        return await briefing.suspects(self.active, await self._model_window())
+
+    async def _model_window(self) -> int:
+        models = self.active.equipment.turns.services.models
+        return self._window or (await models())[self.turn.route["chain"][0]].window
 
     def _on_scratch(self, tool: Tool) -> Tool:
         async def run(context: Context, arguments: Any) -> Output | str:

@@ -5,7 +5,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import PurePath
 
-from engine.code import rewrite
+from engine.code import fragments, rewrite
+from engine.code.gather import Suspect
 from engine.code.syntax import is_test, language, parse
 from engine.tools.files import LARGEST_EDIT, change_file
 from engine.tools.tool import Arguments, Context, Output, Tool, ToolError, tool
@@ -18,12 +19,19 @@ class Block(Arguments):
     content: str
 
 
-def update_tool(shown: Callable[[], Awaitable[list[str]]]) -> Tool:
-    """`shown` gives the files that the model has seen: small models often leave out a path, or invent one."""
+def update_tool(
+    shown: Callable[[], Awaitable[list[str]]], suspects: Callable[[], Awaitable[list[Suspect]]]
+) -> Tool:
+    """`shown` gives the files that the model has seen: small models often leave out a path, or invent one.
+
+    `suspects` gives the functions that a block of loose lines may belong to.
+    """
 
     async def update_file(context: Context, block: Block) -> Output:
         """Merge a code block into a file."""
-        path = await asyncio.to_thread(_home, await context.clone(), block, await shown())
+        files = await asyncio.to_thread(_read, await context.clone(), [*await shown(), block.path])
+        function = await asyncio.to_thread(_function_for, block, files, await suspects())
+        path = function.path if function else await asyncio.to_thread(_home, block, files)
         if not path:
             return Output("A code block was ignored: it names no file, and matches none.")
 
@@ -31,13 +39,15 @@ def update_tool(shown: Callable[[], Awaitable[list[str]]]) -> Tool:
             if before is None:
                 return block.content.encode(), f"Created {path}."
             text = before.decode(errors="surrogateescape")
-            if " ".join(block.content.split()) in " ".join(text.split()) and language(path):
+            if function and (placed := fragments.place(path, text, function.name, block.content)):
+                return _encoded(placed.text), f"Updated {path}. Changed lines of {function.name}."
+            if language(path) and _quotes(block, text) and not rewrite.home(block.content, {path: text}):
                 return before, f"That code is the same as what {path} already has."
             try:
                 merged = rewrite.merge(path, text, block.content)
             except ValueError as error:
                 raise ToolError(str(error)) from None
-            after = merged.text.encode(errors="surrogateescape")
+            after = _encoded(merged.text)
             if after == before:
                 return after, f"That code is the same as what {path} already has."
             names = {"Replaced": merged.replaced, "Added": merged.added, "Ignored": merged.ignored}
@@ -49,11 +59,39 @@ def update_tool(shown: Callable[[], Awaitable[list[str]]]) -> Tool:
     return tool(update_file, "write", text_only=True)
 
 
-def _home(clone: Clone, block: Block, shown: list[str]) -> str:
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _quotes(block: Block, text: str) -> bool:
+    return " ".join(block.content.split()) in " ".join(text.split())
+
+
+def _read(clone: Clone, paths: list[str]) -> dict[str, str]:
     files = {}
-    for path in dict.fromkeys([*shown, block.path]):
+    for path in dict.fromkeys(paths):
         with suppress(OSError, PathRefused, ValueError), confine(clone, path).open() as file:
             files[path] = file.read(LARGEST_EDIT).decode(errors="replace")
+    return files
+
+
+def _function_for(block: Block, files: dict[str, str], suspects: list[Suspect]) -> Suspect | None:
+    """The one that loose lines fit best. A quotation, even of the old code, is no change."""
+    if not suspects or rewrite.home(block.content, files):
+        return None
+    if any(_quotes(block, text) for text in [*files.values(), *(one.code for one in suspects)]):
+        return None
+    fits = {
+        one: placed.likeness
+        for one in suspects
+        if one.path in files and (block.path == one.path or block.path not in files)
+        if fragments.is_fragment(one.path, block.content)
+        if (placed := fragments.place(one.path, files[one.path], one.name, block.content))
+    }
+    return max(fits, key=fits.__getitem__, default=None)
+
+
+def _home(block: Block, files: dict[str, str]) -> str:
     by_content = rewrite.home(block.content, files)
     if block.path in files:
         # A block goes to the file that defines what it defines, whichever was named before it.

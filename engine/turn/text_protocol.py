@@ -34,11 +34,14 @@ _VERDICT = re.compile(r"(?<!not )(?<!n't )\b(APPROV|REVIS)(?:ED?|AL|ION)\b", re.
 _BARE_CODE = re.compile(
     r"(async |export |pub )*(def|class|function|fn|func) \w+.*[:{(]$|from \S+ import (?s:.*)\ndef ", re.M
 )
+_SHOULD_BE = re.compile(r"\b(?:should be|to|with):?\s*?(?:`([^`\n]+)`|\n((?: {4}.*\n?)+))")
 _CALL_BEGUN = re.compile(r"<(tool_|function|invoke)|\[TOOL_CALLS\]|\A\s*[{\[]")
+_CODE_BEGUN = re.compile(r"```|~~~|<{5}")
 _RULED = re.compile(r"\W*(Verdict\W*)?APPROVED?\W*[.\n]")
 _LONGEST_VERDICT = 600
 _LONGEST_AFTERWORD = 200  # characters of prose after a reply's last code block
-_LONGEST_PREAMBLE = 1_000  # and before a first call
+_LONGEST_PREAMBLE = 1_000  # and before a first call or block
+_LONGEST_DIAGNOSIS = 600  # and before the one block that was asked for
 _LOOP = 150  # a reply that has written its last so many characters four times will not stop
 
 
@@ -97,12 +100,14 @@ def implied_calls(text: str, expected: Expected) -> list[Written]:
     if expected in _CODE:
         if not has_code(text) and _BARE_CODE.match(text):
             text = f"```\n{text}\n```"
+        elif not has_code(text) and expected == "edit" and (lines := _SHOULD_BE.findall(text)):
+            text = f"```\n{''.join(lines[-1]).rstrip()}\n```"
         edits = list(_edits(text))
         if not edits and said and expected == "revision":
             return [_submission(outcome="no_action", summary=said)]
         before = text[: block.start()] if (block := _FENCE.search(text)) else said
-        lines = (line for line in before.splitlines() if not _PATH_COMMENT.fullmatch(line.strip("*`#: ")))
-        summary = " ".join(" ".join(lines).split()) or "Changed the code."
+        prose = (line for line in before.splitlines() if not _PATH_COMMENT.fullmatch(line.strip("*`#: ")))
+        summary = " ".join(" ".join(prose).split()) or "Changed the code."
         return [*edits, _submission(summary=summary)] if edits else []
     if expected == "verdict":
         said = said.replace("APPROVE or REVISE", "")  # the form, copied
@@ -124,8 +129,11 @@ def is_complete(expected: Expected | None, shown: str, text: str) -> bool:
     if expected == "verdict":
         return (len(text) > _LONGEST_VERDICT and not _CALL_BEGUN.search(text)) or bool(_RULED.match(text))
     blocks = list(_FENCE.finditer(text))
-    if expected not in _CODE or not blocks or _CALL_BEGUN.search(text):
+    if expected not in _CODE or _CALL_BEGUN.search(text):
         return False
+    if not blocks:
+        longest = _LONGEST_DIAGNOSIS if expected == "edit" else _LONGEST_PREAMBLE
+        return len(text) > longest and not (_CODE_BEGUN.search(text) or _BARE_CODE.match(text))
     after = text[blocks[-1].end() :]
     code = [block["body"] for block in blocks if _BARE_CODE.search(block["body"])]
     new = [body for body in code if " ".join(body.split()) not in shown]

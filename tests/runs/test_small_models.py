@@ -73,3 +73,20 @@ async def test_a_call_that_the_server_takes_out_of_the_text_still_runs(world):
     world.vendor.play(say(call("read_file", path="calc.py")), block(FIXED), APPROVE)
     run, _ = await mended(world)
     assert run.verification == "verified" and "[read_file]" in world.vendor.requests[1].text
+
+
+async def test_a_fix_that_only_indents_or_drops_lines_is_a_change(world):
+    local(world)
+    before = "def add(a, b):\n    if b:\n        a = a + b\n        return a\n    print(b)\n"
+    after = "def add(a, b):\n    if b:\n        a = a + b\n    return a\n"
+    (world.workspace / "calc.py").write_text(before)
+    world.vendor.play(block(after), APPROVE)
+    assert (await mended(world))[1] == after
+
+
+async def test_loose_lines_go_into_the_suspect_and_quoted_ones_change_nothing(world):
+    local(world)
+    fix = "```py\nreturn a + b\n```\nin place of\n```py\nreturn a - b\n```\n```py\nprint(add(1, 2))\n```"
+    world.vendor.play(say(fix), APPROVE)
+    run, code = await mended(world)
+    assert (run.verification, code) == ("verified", FIXED)

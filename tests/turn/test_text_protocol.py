@@ -10,6 +10,7 @@ from tests.support.world import BROKEN, FIXED
 OLD, NEW = f"```py\n{BROKEN}```", f"```py\n{FIXED}```"
 LONG = "def total(prices, code):\n    amount = sum(prices)\n    return amount - rebate(amount, code) + 1\n"
 TALK = "This now gives the right result for every input that the tests have. " * 4
+RAMBLE = " ".join(f"Line {n} may be at fault." for n in range(30))
 
 
 def read(text, expected="edits"):
@@ -31,6 +32,13 @@ def read(text, expected="edits"):
 def test_a_block_is_one_edit_however_it_is_introduced(reply, path):
     edit, (closing, _) = read(reply)
     assert (edit, closing) == (("update_file", {"path": path, "content": FIXED}), "submit_work")
+
+
+@pytest.mark.parametrize("lines", ["`return a + b`.", "\n\n    return a + b\n\nThat adds."])
+def test_a_corrected_line_without_a_fence_is_an_edit_where_one_was_asked_for(lines):
+    reply = f"The line `return a - b` should be: {lines}"
+    assert read(reply, "edit")[0][1]["content"].strip() == "return a + b"
+    assert read(reply, "edits") == []
 
 
 def test_prose_is_no_edit_but_answers_an_objection():
@@ -64,6 +72,9 @@ def test_a_verdict_is_read_and_never_assumed(reply, verdicts):
         ("edit", OLD, True),
         ("edit", f"This is wrong:\n{OLD}", False),
         ("edit", NEW[:-4], False),
+        ("edit", RAMBLE, True),
+        ("edit", f"{RAMBLE}\n```py\n", False),
+        ("edits", RAMBLE, False),
         ("edits", f"{NEW}\nAnd the other file:\n", False),
         ("edits", f"{NEW}\n{TALK}", True),
         ("edits", f"{NEW}\n{TALK} Next, in cart.py.", False),
