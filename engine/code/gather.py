@@ -39,8 +39,13 @@ class Suspect:
 
     path: str
     name: str
-    code: str
+    header: str
+    body: str  # without its docstring
     score: float
+
+    @property
+    def code(self) -> str:
+        return self.header + self.body
 
 
 @dataclass(frozen=True)
@@ -177,9 +182,11 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
             weight = score * (1.5 if relevance.files.get(path, 0) >= 0.8 else 1)
             for one in () if is_test(path) else (found, *found.members):
                 if one.kind == "function" and one.end - 1 in lines:
-                    code = "".join(source.lines[one.start : one.body] + source.lines[one.code : one.end])
+                    header, body = source.lines[one.start : one.body], source.lines[one.code : one.end]
                     own = one is found or one.short in CONSTRUCTORS
-                    suspect = Suspect(path, one.name, code, weight * (1 if own else 0.5))
+                    suspect = Suspect(
+                        path, one.name, "".join(header), "".join(body), weight * (1 if own else 0.5)
+                    )
                     functions[one.name] = max(
                         suspect, functions.get(one.name, suspect), key=lambda s: s.score
                     )
@@ -232,12 +239,16 @@ def _present(project: Project, relevance: Relevance, room: int) -> Gathered:
 
 
 def _suspects(functions: list[Suspect], named: list[str]) -> list[Suspect]:
-    """A function that only the test leads to is less likely at fault than those that it calls."""
+    """A one-line wrapper, or what only the test leads to, is less likely at fault than what it calls."""
 
     def likelihood(one: Suspect) -> float:
         called = (other.name.rpartition(".")[2] for other in functions if other.name != one.name)
-        passes_on = one.score == CALLED_BY_THE_TEST and any(f"{name}(" in one.code for name in called)
-        weight = 1.3 if one.name.rpartition(".")[2] in named else 0.6 if passes_on else 1
+        calls = any(f"{name}(" in one.body for name in called)
+        weight = 1.3 if one.name.rpartition(".")[2] in named else 1.0
+        if calls and (
+            len(one.body.strip().splitlines()) == 1 or (weight, one.score) == (1, CALLED_BY_THE_TEST)
+        ):
+            weight *= 0.6
         return one.score * weight + min(len(one.code), 500) / 2500
 
     ranked = sorted(functions, key=likelihood, reverse=True)[:_SUSPECTS]

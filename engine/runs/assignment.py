@@ -12,6 +12,7 @@ from engine.core.needs import Ask
 from engine.runs import briefing, commands, context
 from engine.runs.active import ActiveRun
 from engine.runs.kinds import KINDS
+from engine.runs.retries import Retry
 from engine.tools.tool import Context, Output, Tool, ToolError
 from engine.tools.update import update_tool
 from engine.turn.assignment import Assignment
@@ -36,7 +37,7 @@ class StageTurn(Assignment):
     news: Sequence[Section] = ()  # in place of `sections`, if it continues a conversation
     conflicts: Sequence[str] = ()
     may_grow: bool = False
-    one_block: str = ""  # asks a small model for one function, in place of the usual guidance
+    retry: Retry = field(default_factory=Retry)  # what a small model is asked in place of the usual
     answers_objection: bool = False  # so it may leave the work as it is
     tools: Sequence[Tool] = field(init=False)
     _own: Clone | None = None
@@ -49,7 +50,7 @@ class StageTurn(Assignment):
         equipment, self.kind = self.active.equipment, KINDS[self.stage_kind]
         self.writes = self.kind.access == "write"
         self.expected = "verdict" if "verdict" in self.kind.takes else "edits" if self.writes else "answer"
-        if self.one_block:
+        if self.retry.request:
             self.expected = "edit"
         if self.answers_objection:
             self.expected = "revision"
@@ -92,6 +93,8 @@ class StageTurn(Assignment):
 
     async def context(self, window: int, text_protocol: bool) -> list[Section]:
         self._window = window
+        if self.retry.hides_files:
+            return [await briefing.failure_causes(self.active), *self.sections]
         if text_protocol and self.stage_kind == "build" and self.start == self.active.record.base:
             self._mends = bool(await briefing.suspects(self.active, window))
         shared = await briefing.sections(self.active, window, text_protocol)
@@ -120,7 +123,9 @@ class StageTurn(Assignment):
 
     def guidance(self, text_protocol: bool) -> str:
         if text_protocol:
-            return self.one_block or fill("text_fix" if self._mends else f"text_{self.expected}", __package__)
+            return self.retry.request or fill(
+                "text_fix" if self._mends else f"text_{self.expected}", __package__
+            )
         names = {
             "how_to_build": self.stage_kind == "build",
             "may_grow": self.may_grow,
@@ -130,8 +135,8 @@ class StageTurn(Assignment):
         return "\n\n".join(fill(name, __package__) for name, applies in names.items() if applies)
 
     async def subject(self) -> str:
-        check = await briefing.baseline(self.active)
-        return self.active.record.brief + ("\nA failing test." if check and check.status == "failed" else "")
+        failing = await briefing.failed_baseline(self.active)
+        return self.active.record.brief + ("\nA failing test." if failing else "")
 
     async def diff(self) -> str:
         # An outside agent keeps the clone, and may write to it at any time.

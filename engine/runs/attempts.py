@@ -4,18 +4,27 @@ They are built side by side if the operator asks for them. Otherwise another fol
 to nothing: on a better model after a cheap start, or on the same one if it costs nothing.
 """
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, replace
 
+from engine.code.parts import parts
+from engine.code.risks import risks
+from engine.code.syntax import is_test, language
 from engine.core.tasks import side_by_side
-from engine.runs import briefing
+from engine.runs import briefing, context
 from engine.runs.active import decisions, restore
-from engine.runs.stage import Steps, failed, require, said
+from engine.runs.retries import Retry, retry
+from engine.runs.stage import Steps, failed, instructions, require, said
+from engine.runs.trees import texts
 from store.records import Check, Json, Phase, Turn
 
 FREE_ATTEMPTS = 4
 FREE_REPAIRS = 1  # in each
 FREE_TEXT_ATTEMPTS = 16  # of one reply each: a small model does better afresh than in a repair
-RETRY_TEMPERATURE = 0.9
+SECOND_OPINIONS = 2  # more attempts after one that passes and looks risky
+RETRY_TEMPERATURES = (0.9, 1.2, 1.5)  # each answer that brings nothing new moves on to the next
+MOST_PARTS = 4  # of one attempt, each verified alone
+PARTS_SECONDS = 20  # for their tests together
 _MODELS_OWN_FAULT = ("", "stall", "max_iter", "error", "max_tokens")
 
 
@@ -27,6 +36,13 @@ class _Candidate:
     added: int
     removed: int
     files: int
+    patch: str
+    risks: int
+    is_part: bool = False  # of what its turn wrote
+
+    @property
+    def missed(self) -> bool:
+        return not self.files or self.decided["verification"] in ("failed", "tests_changed")
 
     @property
     def merit(self) -> tuple[int, ...]:
@@ -41,6 +57,7 @@ class _Candidate:
             shown.get("proven", False),
             -failures,
             finished,
+            -self.risks,
             -self.removed,
             -self.added,
         )
@@ -58,7 +75,7 @@ async def build(steps: Steps, seats: list[str], step: str, task: str) -> str:
     steps.last_check = best.check
     await steps.run.store.save(record)
     require([best.turn])
-    return said(best.turn)
+    return said(best.turn) + (f"\n\n{instructions('part_kept')}" if best.is_part else "")
 
 
 async def _side_by_side(steps: Steps, seats: list[str], step: str, task: str) -> list[_Candidate]:
@@ -81,26 +98,27 @@ async def _one_after_another(steps: Steps, seats: list[str], step: str, task: st
     start, title, key = decisions(record), steps.stage.name.capitalize(), step
     as_text = False
     while True:
-        retry = bool(candidates)
         turn = await steps.turn(
             key,
             seats[0],
             title,
             task,
-            setbacks=int(retry),
-            one_block=await _retry_request(steps, candidates) if as_text else "",
-            temperature=RETRY_TEMPERATURE if retry and candidates[-1].turn.route.get("free") else None,
+            setbacks=int(bool(candidates)),
+            retry=await _retry(steps, candidates) if as_text else Retry(),
+            temperature=_temperature(candidates),
         )
         steps.absorb(turn)
         free = bool(turn.route.get("free")) and record.attempts != 1
         as_text = free and bool(await steps.run.store.last(Phase, "turn_id = ? AND text_protocol", turn.id))
         repairs = FREE_REPAIRS if free and not as_text else 0
-        candidates.append(last := await _judged(steps, turn, key, repairs))
+        last = await _judged(steps, turn, key, repairs)
+        if as_text and (last.missed or last.risks):
+            last = await _best_part(steps, last, key)
+        candidates.append(last)
         if steps.crew_wanted or turn.error_kind not in _MODELS_OWN_FAULT:
             return candidates
         if free:
-            missed = not last.files or record.verification in ("failed", "tests_changed")
-            again = missed and len(candidates) < (FREE_TEXT_ATTEMPTS if as_text else FREE_ATTEMPTS)
+            again = _wants_another(candidates, as_text)
         else:
             again = not last.files and bool(turn.route.get("cheap"))
         if not again:
@@ -109,22 +127,66 @@ async def _one_after_another(steps: Steps, seats: list[str], step: str, task: st
         title, key = f"Attempt {len(candidates) + 1}", f"{step}/attempt/{len(candidates) + 1}"
 
 
-async def _retry_request(steps: Steps, earlier: list[_Candidate]) -> str:
+def _wants_another(candidates: list[_Candidate], as_text: bool) -> bool:
+    if len(candidates) >= (FREE_TEXT_ATTEMPTS if as_text else FREE_ATTEMPTS):
+        return False
+    passed = [n for n, one in enumerate(candidates, 1) if not one.missed]
+    if not passed:
+        return True
+    doubted = as_text and all(candidates[n - 1].risks for n in passed)
+    return doubted and len(candidates) < passed[0] + SECOND_OPINIONS
+
+
+def _temperature(earlier: list[_Candidate]) -> float | None:
+    if not earlier or not earlier[-1].turn.route.get("free"):
+        return None
+    stale = len(earlier) - len({one.patch for one in earlier} - {""})
+    return RETRY_TEMPERATURES[min(stale, len(RETRY_TEMPERATURES) - 1)]
+
+
+async def _retry(steps: Steps, earlier: list[_Candidate]) -> Retry:
     run = steps.run
     model = (await run.equipment.turns.services.models()).get(earlier[-1].turn.route["chain"][0])
     untouched = run.record.head == run.record.base  # which is what the suspects were taken from
-    return await briefing.retry_request(run, model.window, len(earlier)) if model and untouched else ""
+    return await retry(run, model.window, len(earlier), earlier[0].patch) if model and untouched else Retry()
 
 
 async def _judged(steps: Steps, turn: Turn, key: str, repairs: int) -> _Candidate:
-    run, record = steps.run, steps.run.record
     await steps.adopt(key, turn)
+    return await _verified(steps, turn, key, repairs)
+
+
+async def _best_part(steps: Steps, whole: _Candidate, key: str) -> _Candidate:
+    """A part of a fix to one file that is proven to work where the whole failed or looked risky."""
+    run, record, base = steps.run, steps.run.record, steps.stage.base
+    workspace, path = run.equipment.workspace, next(iter(whole.turn.wrote), "")
+    if not whole.check or whole.check.status == "denied" or whole.files != 1:
+        return whole
+    if not language(path) or is_test(path) or not await briefing.failed_baseline(run):
+        return whole
+    before, after = [(await texts(workspace, commit, [path])).get(path, "") for commit in (base, record.head)]
+    most = min(MOST_PARTS, int(PARTS_SECONDS / max(whole.check.seconds, 1)))
+    for text in await asyncio.to_thread(parts, path, before, after, most):
+        record.head = await workspace.overlay(base, base, [], {path: text.encode(errors="surrogateescape")})
+        part = await _verified(steps, whole.turn, key, repairs=0)
+        proven = record.verification == "verified" and record.evidence["proven"]
+        if proven and (whole.missed or part.risks < whole.risks):
+            return replace(part, is_part=True)
+    restore(record, whole.decided)
+    return whole
+
+
+async def _verified(steps: Steps, turn: Turn, key: str, repairs: int) -> _Candidate:
+    run, record = steps.run, steps.run.record
     check = None
     if turn.wrote and record.verify and not failed(turn) and not steps.crew_wanted:
         check = await steps.repaired(f"{key}/end/1", repairs, spare=True)
     changes = await run.once(run.equipment.workspace.changes, steps.stage.base, record.head)
     added, removed = sum(c.added for c in changes), sum(c.removed for c in changes)
-    return _Candidate(turn, decisions(record), check, added, removed, len(changes))
+    patch = await run.once(context.readable_diff, run.equipment.workspace, steps.stage.base, record.head)
+    failing = await briefing.failed_baseline(run)  # only the fix for a failing test should be small
+    signs = risks(patch, failing.output) if failing else 0
+    return _Candidate(turn, decisions(record), check, added, removed, len(changes), patch, signs)
 
 
 def _described(number: int, candidate: _Candidate, chosen: bool) -> Json:

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path, PurePath
 
-from engine.code.failures import failure_digest
+from engine.code.failures import causes, failure_digest
 from engine.code.gather import Excerpt, Gathered, Suspect, gather
 from engine.core.secrets import Secrets
 from engine.core.text import plain
@@ -19,10 +19,7 @@ from engine.workspace.workspace import Workspace
 from store.records import Check
 
 MOST_GATHERED = 40_000  # bytes
-_RETRIES = (  # the prompt, and the place of its function among the suspects
-    *(("", 0), ("text_rewrite", 0), ("text_rewrite", 1), ("text_blame", 0)),
-    *(("text_rewrite", 2), ("text_blame", 1), ("text_rewrite", 3), ("text_blame", 0)),
-)
+_CAUSES = 3  # lines
 _PROGRAMS = (
     *("python3", "python", "pytest", "uv", "node", "npm", "pnpm", "yarn", "cargo", "go"),
     *("java", "mvn", "gradle", "dotnet", "ruby", "php", "cc", "make", "cmake", "rg"),
@@ -36,7 +33,7 @@ def room_for_files(window: int) -> int:
 
 async def gathered(run: ActiveRun, window: int) -> Gathered:
     record, secrets = run.record, run.equipment.turns.services.secrets
-    asked = record.base, record.brief, await _baseline_failure(run), room_for_files(window)
+    asked = record.base, record.brief, await baseline_failure(run), room_for_files(window)
     return await run.once(_gather, run.equipment.workspace, secrets, *asked)
 
 
@@ -50,7 +47,7 @@ async def sections(run: ActiveRun, window: int, text_protocol: bool) -> list[Sec
     found = await gathered(run, window)
     excerpts = sorted(found.excerpts, key=lambda one: not one.test)
     shown = "\n\n".join(map(_fenced if text_protocol else _numbered, excerpts))
-    failure = failure_digest(await _baseline_failure(run), room_for_files(window) // 6)
+    failure = failure_digest(await baseline_failure(run), room_for_files(window) // 6)
     bodies = {
         ("environment", "The environment"): "" if text_protocol else await _environment(run),
         ("outline", "The workspace"): "" if text_protocol and shown else found.outline or "It is empty.",
@@ -66,21 +63,13 @@ async def sections(run: ActiveRun, window: int, text_protocol: bool) -> list[Sec
 
 async def suspects(run: ActiveRun, window: int) -> list[Suspect]:
     """The functions that may be behind a failing test. None if no test fails."""
-    check = await baseline(run)
-    return (await gathered(run, window)).suspects if check and check.status == "failed" else []
+    return (await gathered(run, window)).suspects if await failed_baseline(run) else []
 
 
-async def retry_request(run: ActiveRun, window: int, retry: int) -> str:
-    """What a small model is asked on a fresh attempt, or "" for the usual.
-
-    It repeats a mistake when asked in the same words, so most retries point it at one function.
-    """
-    how, place = _RETRIES[retry % len(_RETRIES)]
-    if not how or not (found := await suspects(run, window)):
-        return ""
-    suspect = found[place % len(found)]
-    code = _block(suspect.path, suspect.code)
-    return fill("text_suspect", __package__, code=code, how=fill(how, __package__, name=suspect.name))
+async def failure_causes(run: ActiveRun) -> Section:
+    """The failure without its traceback, which quotes the code."""
+    lines = [line for line in causes(await baseline_failure(run)) if not line.startswith(">")]
+    return Section("baseline", "A test fails", "\n".join(lines[:_CAUSES]), elastic=True)
 
 
 async def baseline(run: ActiveRun) -> Check | None:
@@ -89,9 +78,13 @@ async def baseline(run: ActiveRun) -> Check | None:
     return await run.store.last(Check, where, run.record.id, run.record.verify)
 
 
-async def _baseline_failure(run: ActiveRun) -> str:
+async def failed_baseline(run: ActiveRun) -> Check | None:
     check = await baseline(run)
-    return plain(check.output) if check and check.status == "failed" else ""
+    return check if check and check.status == "failed" else None
+
+
+async def baseline_failure(run: ActiveRun) -> str:
+    return plain(check.output) if (check := await failed_baseline(run)) else ""
 
 
 async def _environment(run: ActiveRun) -> str:
@@ -124,9 +117,9 @@ def _numbered(excerpt: Excerpt) -> str:
 def _fenced(excerpt: Excerpt) -> str:
     """In the form in which the text protocol asks for changes, since small models copy what they see."""
     code = "\n\n".join(text.strip("\n") for _, text in excerpt.parts)
-    return f"{excerpt.path}\n{_block(excerpt.path, code)}"
+    return f"{excerpt.path}\n{block(excerpt.path, code)}"
 
 
-def _block(path: str, code: str) -> str:
+def block(path: str, code: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
     return f"{fence}{PurePath(path).suffix[1:]}\n{code.rstrip()}\n{fence}"

@@ -123,7 +123,8 @@ def _gives_nothing_new(phase: ActivePhase) -> bool:
         return any(call.name == "update_file" for call in made) and made[-1].status == "error"
 
     misses = list(takewhile(missed, reversed(phase.conversation.calls)))
-    return len(misses) > 1 or (bool(misses) and all(call.status == "ok" for call in misses[0][:-1]))
+    allowed = 0 if phase.plan.expected == "edit" else 1  # a fresh attempt follows
+    return len(misses) > allowed or (bool(misses) and all(call.status == "ok" for call in misses[0][:-1]))
 
 
 def _keeps_erring(phase: ActivePhase) -> bool:

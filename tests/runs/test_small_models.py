@@ -90,3 +90,43 @@ async def test_loose_lines_go_into_the_suspect_and_quoted_ones_change_nothing(wo
     world.vendor.play(say(fix), APPROVE)
     run, code = await mended(world)
     assert (run.verification, code) == ("verified", FIXED)
+
+
+async def test_a_retry_hides_the_likeliest_line_and_repeats_raise_the_temperature(world):
+    local(world)
+    before = (
+        "def add(a, b):\n    a = int(a)\n    b = int(b)\n    if b > 0:\n        return a - b\n    return a\n"
+    )
+    after = before.replace("a - b", "a + b")
+    (world.workspace / "calc.py").write_text(before)
+    world.vendor.play(block(before), block(before), block(after), APPROVE)
+    assert (await mended(world))[1] == after
+    *attempts, _ = world.vendor.requests
+    assert [seen.body.get("temperature") for seen in attempts] == [None, 1.2, 1.5]
+    assert "b = int(b)\n    ???\n" in attempts[2].task and "b > 0" not in attempts[2].task
+
+
+@pytest.mark.parametrize("careful", [True, False])
+async def test_a_fix_that_drops_a_raise_stands_only_if_two_more_attempts_do_no_better(world, careful):
+    local(world)
+    before = "def add(a, b):\n    if b is None:\n        raise ValueError\n    return a - b\n"
+    after = before.replace("a - b", "a + b")
+    (world.workspace / "calc.py").write_text(before)
+    risky = "def add(a, b):\n    return sum([a + b, 0], start=0)\n"
+    world.vendor.play(block(risky), block(before), block(after if careful else before), APPROVE)
+    run, code = await mended(world)
+    assert (run.verification, run.verdict, code) == ("verified", "approve", after if careful else risky)
+    assert len(run.candidates) == 3
+
+
+async def test_the_line_that_mends_is_kept_from_a_rewrite_that_breaks_another(world):
+    local(world)
+    before = "def add(a, b):\n    a = int(a)\n    b = int(b)\n    return a - b\n"
+    after = before.replace("a - b", "a + b")
+    (world.workspace / "calc.py").write_text(before)
+    world.vendor.play(block(after.replace("int(b)", "str(b)")), APPROVE)
+    run = await world.run("`add` subtracts.", pipeline=None, verify=f"{VERIFY} && ! grep str calc.py")
+    assert (run.verification, run.verdict) == ("verified", "approve")
+    async with world.crew() as crew:
+        await crew.workspace.apply(run.base, run.head)
+    assert (world.workspace / "calc.py").read_text() == after
