@@ -24,6 +24,7 @@ CODE = """class Span:
         ("except (OverflowError, ValueError) as error:", "OverflowError", "(OverflowError, ValueError)"),
         ("  value = float(value or 0)", " value = float(value)", " value = float(value or 0)"),
         ("if value <= 0:\n    self.count += 1", "< 0", "<= 0"),
+        ("if not value:\n  return 0", "try:", "if not value:\n          return 0\n        try:"),
     ],
 )
 def test_lines_replace_those_most_like_them_at_their_depth(fragment, old, new, ending):
