@@ -6,6 +6,7 @@ import uuid
 import pytest
 import pytest_textual_snapshot
 
+from engine.workspace.sandbox import Sandbox
 from tests.support.vendor import Vendor
 from tests.support.world import World
 
@@ -25,6 +26,22 @@ def no_real_vendor(monkeypatch, tmp_path_factory):
     if "CREWLET_TEST_URL" not in os.environ:  # or each client loads certificates that it never uses
         monkeypatch.delenv("SSL_CERT_FILE", raising=False)
         monkeypatch.setenv("SSL_CERT_DIR", str(home))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_probe_for_each_sandbox():
+    """Every engine tries its sandbox first. A program that has passed once is not started for that again."""
+    probe, passed = Sandbox._probe, set()
+
+    async def remembered(sandbox, program):
+        if program not in passed and (why_not := await probe(sandbox, program)):
+            return why_not
+        passed.add(program)
+        return ""
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Sandbox, "_probe", remembered)
+        yield
 
 
 @pytest.fixture

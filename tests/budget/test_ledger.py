@@ -40,7 +40,7 @@ def start(world):
 
 
 async def test_three_processes_racing_for_the_day_limit_stay_within_it(world):
-    world.org(roles=BUILDERS, pipelines=WIDE, budget={"day_usd": 2, "soft_usd": 0})
+    world.org("chat", roles=BUILDERS, pipelines=WIDE, budget={"day_usd": 2, "soft_usd": 0})
     gate = threading.Event()
     world.vendor.script = lambda seen: spending(9_000)(seen) if gate.is_set() else say("Hm.", gate=gate)
     places = [elsewhere(world, name) for name in "abc"]

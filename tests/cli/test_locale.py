@@ -18,6 +18,7 @@ def test_any_script_works_in_paths_briefs_commands_and_output(world, tmp_path, l
         define = ["localedef", "-i", "POSIX", "-f", "ISO-8859-1", tmp_path / locale]
         if not shutil.which("localedef") or subprocess.run(define, capture_output=True).returncode > 1:
             pytest.skip("This system cannot make the locale.")
+    world.org("chat")
     world.workspace = world.workspace.rename(tmp_path / "店")
     write = call("write_file", path="данные/税.txt", content="率\n")
     look = call("run_shell", command="cat данные/税.txt; echo $LC_ALL $PYTHONUTF8")

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import yaml
@@ -89,7 +90,9 @@ async def until(condition, seconds=30):
     """Wait for a function, plain or async, to give something true, and return that."""
     async with asyncio.timeout(seconds):
         while True:
+            began = time.thread_time()
             found = condition()
+            cost = time.thread_time() - began
             if found := await found if inspect.isawaitable(found) else found:
                 return found
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(min(0.01 + 3 * cost, 0.04))  # drawing a screen to look at it is dear
