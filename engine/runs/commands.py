@@ -1,6 +1,8 @@
 """The commands that the engine runs itself: setup and verify, each on the record."""
 
 import asyncio
+import glob
+import re
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +15,7 @@ from engine.runs.evidence import check_name
 from engine.runs.memory import Memory
 from engine.tools.shell import approval
 from engine.turn.ledger import digest
+from engine.workspace import ecosystems
 from engine.workspace.clone import Clone
 from engine.workspace.paths import PathRefused, confine
 from store.records import Check, CheckPurpose
@@ -24,6 +27,7 @@ _ASK_FOR_A_REPORT = (
     'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors'
     """ --junitxml='$TMPDIR/junit.xml'"; """
 )
+_EXTENSION = re.compile(r"(.*)\.(cpython-[\w-]+|abi3)\.so")
 
 
 async def finished(run: ActiveRun, id: str) -> Check | None:
@@ -124,6 +128,9 @@ async def _run(run: ActiveRun, check: Check, clone: Clone, seconds: float, *, ne
     )
     if not is_setup:
         check.tests = await asyncio.to_thread(_results, clone, check)
+        if rebuild and check.status == "passed" and (unbuilt := await _unbuilt(run, clone)):
+            check.status = "failed"
+            check.output += f"\nError: the tests ran without {', '.join(unbuilt)}, which did not compile."
     elif done.exit_code:
         files = await run.equipment.workspace.files(clone.base)
         if instead := symptoms.without_lock_file(check.command, files):
@@ -136,6 +143,17 @@ async def _rebuild(run: ActiveRun, clone: Clone) -> str:
     if not await run.outdated(clone.base):
         return ""
     return "".join(f"{suite.rebuild}; " for suite in await memory.suites_of(run) if suite.rebuild)
+
+
+async def _unbuilt(run: ActiveRun, clone: Clone) -> list[str]:
+    """A package may fall back on plain Python when its extension fails to build, and pass its tests so."""
+    changes = await run.once(run.equipment.workspace.changes, run.record.base, clone.base)
+    removed = ecosystems.outdated(run.record.share, [c.path for c in changes if c.status == "deleted"])
+    extensions = (
+        _EXTENSION.fullmatch(path) for path in await run.outdated(clone.base) if path not in removed
+    )
+    modules = sorted({found[1] for found in extensions if found})
+    return [module for module in modules if not any(clone.path.glob(f"{glob.escape(module)}.*.so"))]
 
 
 def _results(clone: Clone, check: Check) -> reports.Results:

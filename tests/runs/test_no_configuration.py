@@ -134,3 +134,15 @@ async def test_a_command_known_to_pass_is_tried_beside_the_first_turn_unless_the
     run = await world.run()
     assert (run.status, taken(world)) == ("failed", ["build ben"])  # and no repair
     assert "worked before" in run.error and "no-such-runner" in run.error
+
+
+async def test_an_extension_is_built_again_when_its_source_changes_and_no_fallback_hides_a_failure(world):
+    module = "fast.cpython-311-x86_64-linux-gnu.so"
+    setup = f"import shutil\nif 'oops' not in open('fast.c').read(): shutil.copy('fast.c', '{module}')\n"
+    files = {"setup.py": setup, "fast.c": "old", module: "old", "test_fast.py": "", ".gitignore": "*.so\n"}
+    write(world.workspace, files)
+    staff(world)
+    play(world, build=writes({"fast.c": "oops"}), repair=writes({"fast.c": "new"}))
+    run = await world.run(verify=f"test ! -e {module} || cmp fast.c {module}")
+    assert (run.verification, taken(world)) == ("verified", ["build ben", "repair ben"])
+    assert "without fast, which did not compile" in heard(world, "repair").latest_task
