@@ -1,9 +1,10 @@
 """What a sandboxed command may read. Whatever is not listed does not exist for it."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from engine.workspace import scan, system, toolchains
@@ -58,9 +59,9 @@ class SandboxPolicy:
             if not inside(path, [*shared, *(loan.origin for loan in lent)])
             if not is_environment(clone.path / path.relative_to(source))
         ]
-        extra = {path for path in extra if not any(inside(wide, [path]) for wide in too_wide)}
+        extra -= {folder for wide in too_wide for folder in (wide, *wide.parents)}
         outside = {path for path in outside if not inside(home, [path]) and path != real("/tmp")}
-        shown = outermost(path for path in extra | outside if not inside(path, [*base, *apart]))
+        shown = outermost(filterfalse(_within([*base, *apart]), extra | outside))
         readable = outermost([*base, *shown])
         searched = outermost(path for path in {*map(real, projects), *outside} if inside(path, shown))
         below = (path for folder in searched for path in scan.find(folder, _is_private, apart))
@@ -70,7 +71,7 @@ class SandboxPolicy:
         return cls(
             clone,
             readable,
-            {link: target for link, target in links.items() if not inside(link, [*readable, *apart])},
+            {link: links[link] for link in filterfalse(_within([*readable, *apart]), links)},
             [*([state] if inside(state, readable) else []), *secret],
             outermost(borrowed),
             network,
@@ -82,7 +83,12 @@ def real(path: str | Path) -> Path:
 
 
 def inside(path: Path, folders: Iterable[Path]) -> bool:
-    return f"{path}/".startswith(tuple(f"{folder}".rstrip("/") + "/" for folder in folders))
+    return _within(folders)(path)
+
+
+def _within(folders: Iterable[Path]) -> Callable[[Path], bool]:
+    starts = tuple(f"{folder}".rstrip("/") + "/" for folder in folders)
+    return lambda path: f"{path}/".startswith(starts)
 
 
 def outermost(paths: Iterable[Path]) -> list[Path]:
