@@ -39,6 +39,13 @@ TOOLCHAINS = (
     "make",
 )
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
+# How a Python project's compiled modules are built again, by a sign in its manifests.
+_EXTENSIONS = {
+    r"build-backend *= *.maturin": "maturin develop --offline",
+    r"scikit_build_core\.build|mesonpy": "{python} -m pip install -q --no-build-isolation --no-deps .",
+    r"ext_modules|rust_extensions": "{python} setup.py -q build_ext --inplace",
+    r"ext-modules": "{python} -c 'import setuptools; setuptools.setup()' -q build_ext --inplace",
+}
 # By lock file: the package manager, how it installs, and how it tests every package of a workspace.
 _NODE = {
     "pnpm-lock.yaml": ("pnpm", "pnpm install --frozen-lockfile", "pnpm -r test"),
@@ -135,22 +142,20 @@ def _python(folder: _Folder) -> Suite | None:
     if not ((first and is_python) or "pytest" in settings or folder.has("manage.py")):
         return None
     python = folder.python
-    ways = [f"{python} -m pytest -q", "pytest -q"]
+    ways = [f"{python} -m pytest -q"]
     if not uses_pytest:
         start = first[0].rpartition("/")[0] if first else ""
         is_a_package = not start or folder.has(f"{start}/__init__.py")
         ways.append(f"{python} -m unittest" + ("" if is_a_package else f" discover -s {shlex.quote(start)}"))
         ways += [f"{python} {first[0]}"] if first and first[0] in ("test.py", "tests.py") else []
+    ways.append("pytest -q")  # which may be another environment's
     if re.search(r"\nsrc/(?!__init__)(\w+/)?\w+\.py\n", folder.listing) and not folder.has("src/__init__.py"):
         # Otherwise a copy that was installed without --editable would be tested in place of these files.
         ways = [*(f"PYTHONPATH=src {way}" for way in ways), ways[0]]
     if folder.has("manage.py"):
         ways.insert(len(ways) if uses_pytest else 0, f"{python} manage.py test")
-    rebuild = ""
-    if "maturin" in settings:
-        rebuild = "maturin develop --offline"
-    elif folder.has("setup.py"):
-        rebuild = f"{python} setup.py -q build_ext --inplace"
+    rebuild = next((how for sign, how in _EXTENSIONS.items() if re.search(sign, settings)), "")
+    rebuild = rebuild.format(python=python)
     return Suite(tuple(ways), _python_setup(folder), rebuild)
 
 

@@ -139,10 +139,14 @@ async def _run(run: ActiveRun, check: Check, clone: Clone, seconds: float, *, ne
 
 
 async def _rebuild(run: ActiveRun, clone: Clone) -> str:
-    """What to run first, if the work has changed the sources of a module that the operator had compiled."""
-    if not await run.outdated(clone.base):
+    """What to run first, if the work has changed the sources of the project's compiled modules."""
+    record = run.record
+    changes = await run.once(run.equipment.workspace.changes, record.base, clone.base)
+    if not ecosystems.outdated([*record.share, "any.so"], [change.path for change in changes]):
         return ""
-    return "".join(f"{suite.rebuild}; " for suite in await memory.suites_of(run) if suite.rebuild)
+    # Another's command, or a setup, may build them in a way of its own.
+    ending = " || exit; " if record.verify_by == "project" and not record.setup else "; "
+    return "".join(suite.rebuild + ending for suite in await memory.suites_of(run) if suite.rebuild)
 
 
 async def _unbuilt(run: ActiveRun, clone: Clone) -> list[str]:
@@ -183,7 +187,9 @@ async def allowed(run: ActiveRun, command: str, *, network: bool, why: str = "")
     if ask is None:
         return True
     key, lasts = f"{run.record.id}/command/{ask.kind}/{digest(command)}", ask.kind == "network"
-    ask = replace(ask, reason=why + ask.reason + (" A yes holds for later runs here too." if lasts else ""))
+    if lasts:
+        ask = replace(ask, like="", reason=f"{ask.reason} A yes holds for later runs here too.")
+    ask = replace(ask, reason=why + ask.reason)
     answer = await needs.ask(key, ask, run.halt, seat="", run_id=run.record.id)
     if answer.status == "approved" and lasts and "network" not in needs.granted:
         known = await Memory.of(run.store)

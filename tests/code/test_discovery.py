@@ -79,8 +79,8 @@ def test_other_ways_follow_the_likeliest():
     [python] = found({"tests/test_a.py": "", "Makefile": "test:\n\ttox"})
     assert python.verify == (
         "python -m pytest -q",
-        "pytest -q",
         "python -m unittest discover -s tests",
+        "pytest -q",
         "make test",
     )
     [node] = found({"package.json": package(scripts={"test": "jest", "build": "tsc"})})

@@ -138,7 +138,9 @@ async def test_a_command_known_to_pass_is_tried_beside_the_first_turn_unless_the
 
 async def test_an_extension_is_built_again_when_its_source_changes_and_no_fallback_hides_a_failure(world):
     module = "fast.cpython-311-x86_64-linux-gnu.so"
-    setup = f"import shutil\nif 'oops' not in open('fast.c').read(): shutil.copy('fast.c', '{module}')\n"
+    setup = (
+        f"import shutil\next_modules = 'oops' in open('fast.c').read() or shutil.copy('fast.c', '{module}')"
+    )
     files = {"setup.py": setup, "fast.c": "old", module: "old", "test_fast.py": "", ".gitignore": "*.so\n"}
     write(world.workspace, files)
     staff(world)
