@@ -68,7 +68,7 @@ async def measure(site, root):
         disk = 0
         for number in range(1, RUNS + 1):
             (root / f"area_0/package_0/module_{number}.py").write_text(material.text(-number, 1000))
-            if last := number == RUNS:
+            if last := number == 4:
                 (root / "area_0/new.py").write_text(material.text(0, 1000))
                 git(root, "add", "--all")
                 git(root, "commit", "--message", "Edits")
