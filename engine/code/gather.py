@@ -6,16 +6,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate, groupby
+from weakref import WeakKeyDictionary
 
 from engine.code.generated import generated
-from engine.code.project import Project, folder, stem
+from engine.code.project import PathIndex, Project, folder, stem
 from engine.code.relevance import CALLED_BY_THE_TEST, CONSTRUCTORS, Clues, Relevance
 from engine.code.syntax import SUFFIXES, WORD, Definition, Source, is_test, language
 from engine.workspace.workspace import Workspace
 
-_NEVER = re.compile(
-    r"(^|/)(node_modules|_?vendor(ed)?|third_party|site-packages|dist|\.venv)/|(^|/)(AGENTS|CLAUDE)\.md$"
-)
 _POOL = 600  # the files that are read and searched for the brief's words
 _GREP_UP_TO = 15_000  # beyond this many files, git grep takes seconds
 _LIMITS = {"each": 600_000, "total": 5_000_000}
@@ -23,6 +21,7 @@ _SUSPECTS = 4
 _STUBS = (".pyi", ".d.ts")
 _LOG = re.compile("change(log|s)|history|news", re.I)
 _SET_UP = re.compile(r"setUp(Class)?|setup(_method)?")
+_latest: WeakKeyDictionary[Workspace, PathIndex] = WeakKeyDictionary()  # the next is derived from it
 
 
 @dataclass(frozen=True)
@@ -60,12 +59,9 @@ async def gather(
 ) -> Gathered:
     """The same arguments give the same bytes. `room` covers the parts, their paths and the outline."""
     entries = await workspace.regular_files(commit)
-
-    def start() -> tuple[Project, Clues]:
-        paths = (path for path in entries if path.isprintable() and not _NEVER.search(path))
-        return Project(paths, clean), Clues(brief, failure)
-
-    project, clues = await asyncio.to_thread(start)
+    index = await asyncio.to_thread(_latest.get(workspace, PathIndex()).updated, list(entries))
+    _latest[workspace] = index
+    project, clues = Project(index, clean), await asyncio.to_thread(Clues, brief, failure)
     symbols = [symbol for symbol in clues.symbols if len(symbol) > 3]
     search = symbols and _POOL < len(entries) <= _GREP_UP_TO
     holders = set(await workspace.containing(commit, symbols)) if search else set()
@@ -89,14 +85,29 @@ def _pool(project: Project, clues: Clues, holders: set[str]) -> list[str]:
         for path in project.named(name)[:2]
     }
     near = {folder(path) for path in named}
-    words = re.compile("|".join(map(re.escape, clues.terms[:20])) or "$^")
+    terms = clues.terms[:20]
+    words = re.compile("|".join(map(re.escape, terms)) or "$^")
+    shared = {
+        home: len(words.findall(home.lower())) + (home in near) - home.count("/") / 100
+        for home in project.folders
+    }
+    # Where no file stands out, each ranks as its folder does, so only the best of those folders count.
+    marked, wanted, room = near | {folder(path) for path in holders}, set(), _POOL
+    for home in sorted(shared, key=lambda home: -shared[home]):
+        paths = project.folders[home]
+        if room > 0:
+            room -= sum(path[path.rfind(".") :].lower() in SUFFIXES for path in paths)
+        elif home not in marked:
+            names = "\n".join(paths).replace(f"{home}/", "/").lower()
+            if not any(term in names for term in terms):
+                continue
+        wanted.add(home)
     ranks = {}
-    for home, paths in project.folders.items():
-        shared = len(words.findall(home.lower())) + (home in near) - home.count("/") / 100
-        for path in paths:
+    for home in filter(wanted.__contains__, project.folders):
+        for path in project.folders[home]:
             name = path[len(home) :].lower()
             rank = 100 * (path in named) + 10 * (path in holders) + 2 * len(words.findall(name))
-            ranks[path] = -(rank + shared + (2 if name[name.rfind(".") :] in SUFFIXES else 0))
+            ranks[path] = -(rank + shared[home] + (2 if name[name.rfind(".") :] in SUFFIXES else 0))
     return [path for path in sorted(ranks, key=ranks.__getitem__)[:_POOL] if not generated(path)]
 
 

@@ -3,13 +3,18 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 
 from engine.code.generated import generated
 from engine.code.syntax import Definition, Import, Source, is_test, language, parse
 
 _INDEXES = ("__init__", "index", "mod", "lib")
+_NEVER = re.compile(
+    r"/((node_modules|_?vendor(ed)?|third_party|site-packages|dist|\.venv)/|(AGENTS|CLAUDE)\.md$)"
+)
+_Groups = Mapping[str, Sequence[str]]
 
 
 def stem(path: str) -> str:
@@ -20,19 +25,43 @@ def folder(path: str) -> str:
     return path.rpartition("/")[0]
 
 
+@dataclass(frozen=True)
+class PathIndex:
+    """The paths that are worth reading, in order, by stem and by folder."""
+
+    paths: list[str] = field(default_factory=list)  # with those that are not
+    stems: _Groups = field(default_factory=dict)
+    folders: _Groups = field(default_factory=dict)
+
+    def updated(self, paths: list[str]) -> "PathIndex":
+        """The same as a new index of these paths, for the cost of those that have come or gone."""
+        if paths == self.paths:
+            return self
+        differing = set(paths).symmetric_difference(self.paths)
+        toggled = [path for path in differing if path.isprintable() and not _NEVER.search(f"/{path}")]
+        folders = sorted(_regrouped(self.folders, folder, toggled).items(), key=lambda item: item[1][0])
+        return PathIndex(paths, _regrouped(self.stems, stem, toggled), dict(folders))
+
+
+def _regrouped(groups: _Groups, key: Callable[[str], str], toggled: Collection[str]) -> _Groups:
+    changes, new = defaultdict(set), dict(groups)
+    for path in toggled:
+        changes[key(path)].add(path)
+    for name, paths in changes.items():
+        if group := paths.symmetric_difference(new.pop(name, ())):
+            new[name] = tuple(sorted(group))
+    return new
+
+
 class Project:
-    def __init__(self, paths: Iterable[str], clean: Callable[[str], str]) -> None:
+    def __init__(self, index: PathIndex, clean: Callable[[str], str]) -> None:
         self.clean = clean
         self.texts: dict[str, str] = {}
         self.asked: set[str] = set()
         self.missing: dict[str, None] = {}  # wanted, and not yet read
-        self.stems: dict[str, list[str]] = defaultdict(list)
-        self.folders: dict[str, list[str]] = defaultdict(list)
+        self.stems, self.folders = index.stems, index.folders
         self._sources: dict[str, Source] = {}
         self.imported = cache(self._imported)
-        for path in paths:
-            self.stems[stem(path)].append(path)
-            self.folders[folder(path)].append(path)
 
     def add(self, contents: dict[str, bytes]) -> None:
         for path, content in contents.items():

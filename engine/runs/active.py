@@ -124,7 +124,8 @@ class ActiveRun:
 
     async def _caches(self, commit: str) -> list[Path]:
         workspace = self.equipment.workspace
-        return await asyncio.to_thread(ecosystems.caches, workspace.root, await workspace.files(commit))
+        rows = await workspace.from_files(commit, ecosystems.marked)
+        return await asyncio.to_thread(ecosystems.caches, workspace.root, rows)
 
     async def reading_clone(self, commit: str) -> Clone:
         """Turns that only read share one clone. No handle has a dot, so its name is free."""
@@ -132,6 +133,12 @@ class ActiveRun:
             if self._reading is None or self._reading.base != commit:
                 self._reading = await self.clone(".reading", commit, keep=True)
             return self._reading
+
+    def release_reading_clone(self) -> None:
+        """Between stages, so that the next one's clone can be made from it."""
+        if self._reading:
+            self.equipment.workspace.release(self._reading)
+            self._reading = None
 
 
 def decisions(run: Run) -> Json:

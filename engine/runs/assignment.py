@@ -70,7 +70,9 @@ class StageTurn(Assignment):
 
     async def clone(self) -> Clone:
         self._diff = ""
-        if self.turn.base or self.writes:
+        # One that may run commands would need a second clone, so it shares only with others of its stage.
+        alone = self.kind.access == "run" and len(self.active.seats(self.stage)) == 1
+        if self.turn.base or self.writes or alone:
             return await self._own_clone()
         return await self.active.reading_clone(self.start)
 
@@ -187,6 +189,8 @@ class StageTurn(Assignment):
                     turn.artifact = f"{turn.artifact or turn.summary}\n\n{remark}"
             except Refused as refusal:
                 turn.status, turn.error_kind, turn.error = "failed", "error", str(refusal)
+        elif self._own and turn.status == "done" and not self.active.record.setup:
+            workspace.release(self._own)
         return ()
 
     @property

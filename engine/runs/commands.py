@@ -52,7 +52,9 @@ async def verify(
         return setup
     if setup and setup.chosen_by != "operator":  # it may install things, but not change what is tested
         clone = await run.clone(".verify", commit)
-    return await _execute(run, id, stage_id, purpose, clone, seconds)
+    check = await _execute(run, id, stage_id, purpose, clone, seconds)
+    run.equipment.workspace.release(clone)
+    return check
 
 
 async def set_up(run: ActiveRun, id: str, stage_id: str, clone: Clone) -> Check | None:

@@ -1,6 +1,5 @@
 """What a workspace remembers of its commands: which worked, on which files, and which were approved."""
 
-import asyncio
 import os
 import shutil
 from contextlib import suppress
@@ -91,10 +90,10 @@ async def suites_of(run: ActiveRun) -> list[discovery.Suite]:
 
 
 async def suites(workspace: Workspace, commit: str, *share: str) -> list[discovery.Suite]:
-    files = await workspace.files(commit)
-    manifests = await texts(workspace, commit, discovery.manifests(files))
+    manifests = await texts(workspace, commit, await workspace.from_files(commit, discovery.manifests))
     has_python = shutil.which("python") or any(is_environment(workspace.root / path) for path in share)
-    return await asyncio.to_thread(discovery.suites, files, manifests, "python" if has_python else "python3")
+    python = "python" if has_python else "python3"
+    return list(await workspace.from_files(commit, discovery.suites, manifests, python))
 
 
 def _layout(suites: list[discovery.Suite], share: list[str]) -> str:

@@ -59,6 +59,7 @@ async def _perform(run: ActiveRun, stage: Stage) -> None:
         stage.started_at, stage.base, stage.before = time.time(), record.head, decisions(record)
     stage.status, stage.error = "running", ""
     await run.store.save(stage)
+    run.release_reading_clone()
     steps = Steps(run, stage)
     try:
         text = await modes.perform(steps)

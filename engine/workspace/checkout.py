@@ -50,11 +50,11 @@ async def check_out(
         if not supplied:
             await to_the_end(_empty, clone)
             supplied = await fill()
+            clone.unsettled.touch()
         (home / UNTOUCHED).touch()
     if fresh:
         as_applied.touch()  # it stays so when it is reset after its set-up
     await own_git.make(clone, supplied, as_applied=as_applied.exists())
-    clone.unsettled.touch()
     await to_the_end(write_whole, ready, clone.base.encode())
 
 

@@ -264,10 +264,13 @@ def outdated(shared: Sequence[str], changed: Sequence[str]) -> list[str]:
     ]
 
 
-def caches(root: Path, files: Iterable[str]) -> list[Path]:
-    """The operator's caches for the ecosystems that these files mark, and the project's environment."""
+def marked(files: Iterable[str]) -> list[Ecosystem]:
     names = {path[path.rfind("/") + 1 :] for path in files}
-    rows = [row for row in TABLE if not names.isdisjoint(row.markers.split())]
+    return [row for row in TABLE if not names.isdisjoint(row.markers.split())]
+
+
+def caches(root: Path, rows: list[Ecosystem]) -> list[Path]:
+    """The operator's caches for these ecosystems, and the project's environment."""
     found = [locate(name) for row in rows for name in f"{row.caches} {row.scratch_caches}".split()]
     found += environments.of_project(root) if TABLE[0] in rows else []
     return [path for path in dict.fromkeys(found) if os.path.isdir(path)]

@@ -1,14 +1,15 @@
 """Which files a commit holds. The last few answers are kept, and the next is derived from the latest."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar, cast
 
 from engine.workspace.git import GitError, split
 from engine.workspace.repository import Entry, Repository, checked
 
+T = TypeVar("T")
 _KEPT = 4
 
 
@@ -16,10 +17,16 @@ _KEPT = 4
 class Listing:
     regular: Mapping[str, Entry]  # in order of their paths
     links: frozenset[str]
+    # Commits that differ only in what their files hold share these two.
+    paths: list[str]
+    _derived: dict[Callable[..., Any], tuple[object, Any]] = field(default_factory=dict)
 
-    @cached_property
-    def paths(self) -> list[str]:
-        return sorted([*self.regular, *self.links]) if self.links else list(self.regular)
+    async def derive(self, function: Callable[..., T], *arguments: object) -> T:
+        known = self._derived.get(function)
+        if known is None or known[0] != arguments:
+            known = arguments, await asyncio.to_thread(function, self.paths, *arguments)
+            self._derived[function] = known
+        return cast(T, known[1])
 
 
 class Listings:
@@ -48,7 +55,7 @@ class Listings:
 
 def _parsed(output: bytes) -> Listing:
     entries = {row[row.index("\t") + 1 :]: Entry(int(row[:6], 8), row[12:52]) for row in split(output)}
-    return _changed(Listing({}, frozenset()), entries)
+    return _changed(Listing({}, frozenset(), []), entries)
 
 
 def _changed(old: Listing, entries: Mapping[str, Entry | None]) -> Listing:
@@ -60,4 +67,7 @@ def _changed(old: Listing, entries: Mapping[str, Entry | None]) -> Listing:
         else:
             regular.pop(path, None)
             links.update([path] if entry else [])
-    return Listing({path: regular[path] for path in sorted(regular)} if grown else regular, frozenset(links))
+    if not grown and len(regular) == len(old.regular) and links == old.links:
+        return replace(old, regular=regular)
+    regular = {path: regular[path] for path in sorted(regular)} if grown else regular
+    return Listing(regular, frozenset(links), sorted([*regular, *links]) if links else list(regular))

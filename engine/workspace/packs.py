@@ -69,7 +69,7 @@ async def _put_in_place(clone: Clone, objects: Path) -> None:
 
 async def _on_top(git: Git, head: str, tree: str, objects: Path) -> str:
     """`head`, or a commit on it of what the operator has not committed. Every clone gets the same id."""
-    committed, date = (await git.line("show", "--no-patch", "--format=%T %ct", head)).split()
+    committed, date = (await git.line("rev-list", "-1", "--format=%T %ct", head)).split()[-2:]
     if committed == tree:
         return head
     who = "{NAME} <{EMAIL}>".format_map(IDENTITY) + f" {date} +0000"

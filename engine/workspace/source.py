@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +39,20 @@ _UNREADABLE_RULES = re.compile(r"(\.gitignore|info/exclude)(': Permission denied
 
 @dataclass
 class _Listing:
-    files: list[str] = field(default_factory=list)
-    untracked: set[str] = field(default_factory=set)  # of those
+    tracked: frozenset[str] = frozenset()
+    untracked: set[str] = field(default_factory=set)
     ignored: list[str] = field(default_factory=list)
     nested: list[str] = field(default_factory=list)  # the prefixes of repositories that are no submodules
     owner: "Enclosing | None" = None
     # For each repository with a sparse checkout, by its prefix: the tracked files that are not on disk.
     absent: dict[str, dict[str, Entry]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Tracked:
+    paths: frozenset[str]  # from the workspace. The others are from their own repository
+    submodules: list[str]
+    skipped: list[str]  # git's records of the files that it does not expect on disk
 
 
 @dataclass(frozen=True)
@@ -133,24 +141,25 @@ async def snapshot(repository: Repository, root: Path, state: Path) -> Snapshot:
     index.with_suffix(".index.lock").unlink(missing_ok=True)
     git = repository.git.in_tree(root, index).using("core.fsync=objects,index")
     try:
-        jobs: list[Awaitable[Any]] = [_listing(repository, root, state), git.names("ls-files"), touched(git)]
-        listing, known, changed, tips = await side_by_side([*jobs, refs.read(root)])
+        jobs: list[Awaitable[Any]] = [touched(git), _listing(repository, root, state), _indexed(git)]
+        changed, listing, known, tips = await side_by_side([*jobs, refs.read(root)])
     except GitTimeout:
         raise Refused(f"Listing the files in {root} took over {LISTING_SECONDS} seconds. {ADVICE}") from None
-    unchanged = set(known).difference(changed)
+    unchanged = listing.untracked.intersection(known).difference(changed)
     secret = await asyncio.to_thread(_secret_files, root, listing.untracked, unchanged, repository.path)
-    wanted = set(listing.files) - secret
-    await stage(git, await asyncio.to_thread(_to_stage, root, wanted, known, unchanged))
+    untracked = listing.untracked - secret
+    await stage(git, await asyncio.to_thread(_to_stage, root, listing.tracked, untracked, known, changed))
     notices = [_LEFT_OUT.format(named(secret))] if secret else []
     for prefix, entries in listing.absent.items():
-        few = len(wanted) + len(entries) <= MAX_FILES
+        few = len(listing.tracked) + len(untracked) + len(entries) <= MAX_FILES
         if few and await sparse.copy_objects(repository, root / prefix, entries, MAX_BYTES):
             await set_entries(git, {prefix + path: entry for path, entry in entries.items()})
         else:
             notices.append(_ONLY_CHECKED_OUT.format(root / prefix))
     commit = await repository.commit(await git.line("write-tree"), [], "Snapshot of the workspace")
-    untracked = sorted([*listing.untracked - secret, *listing.nested]) if listing.owner else []
-    history = Recorded(tips, listing.owner.prefix, untracked) if tips and listing.owner else None
+    history = None
+    if tips and listing.owner:
+        history = Recorded(tips, listing.owner.prefix, sorted([*untracked, *listing.nested]))
     return Snapshot(commit, history, _collapsed({*listing.ignored, *secret}), notices)
 
 
@@ -168,9 +177,28 @@ def _secret_files(root: Path, untracked: set[str], unchanged: set[str], folder: 
     return secret
 
 
-def _to_stage(root: Path, wanted: set[str], known: list[str], unchanged: set[str]) -> Survey:
-    found = survey(root, wanted - unchanged)
-    found.gone += [path for path in known if path not in wanted]
+async def _indexed(git: Git) -> frozenset[str]:
+    return await asyncio.to_thread(_names, await git.run("ls-files", "-z"))
+
+
+# From one snapshot to the next git mostly lists the same, and 100,000 names take long to compare.
+@lru_cache(maxsize=1)
+def _names(listing: bytes) -> frozenset[str]:
+    return frozenset(split(listing))
+
+
+@lru_cache(maxsize=1)
+def _unlike(tracked: frozenset[str], known: frozenset[str]) -> frozenset[str]:
+    return tracked ^ known
+
+
+def _to_stage(
+    root: Path, tracked: frozenset[str], untracked: set[str], known: frozenset[str], changed: list[str]
+) -> Survey:
+    suspect = {*changed, *(_unlike(tracked, known) - untracked), *(untracked - known)}
+    wanted = {path for path in suspect if path in tracked or path in untracked}
+    found = survey(root, wanted)
+    found.gone += suspect - wanted
     size = sum(found.files.values())
     if size > MAX_BYTES:
         largest = max(found.files, key=found.files.__getitem__)
@@ -192,22 +220,31 @@ async def _listing(repository: Repository, root: Path, state: Path) -> _Listing:
         listing.owner = listing.owner if prefix else found
         # A plain folder, or a submodule that was never fetched.
         plain = found is None or bool(prefix and found.prefix)
-        outputs = await _one_repository(repository, folder, left_out, plain=plain)
-        waiting += await asyncio.to_thread(_add, listing, folder, prefix, *outputs, left_out)
-        if len(listing.files) > MAX_FILES:
+        git = Git.as_operator(folder)
+        if plain:
+            git = git.using(GIT_DIR=repository.path).in_tree(folder, repository.path / "no.index")
+        jobs: list[Awaitable[Any]] = [_others(git, left_out), _tracked(git, prefix, left_out)]
+        others, tracked = await side_by_side(jobs)
+        waiting += await asyncio.to_thread(_add, listing, folder, prefix, tracked, *others, left_out)
+        if len(listing.tracked) + len(listing.untracked) > MAX_FILES:
             raise Refused(f"{root} holds more than {MAX_FILES:,} files, which is the limit. {ADVICE}")
     return listing
 
 
-async def _one_repository(
-    repository: Repository, folder: Path, left_out: list[str], *, plain: bool
-) -> tuple[bytes, bytes, bytes]:
-    """What git lists as tracked, as untracked and as ignored."""
-    git = Git.as_operator(folder)
-    if plain:
-        git = git.using(GIT_DIR=repository.path).in_tree(folder, repository.path / "no.index")
-    tracked, others = await asyncio.gather(git.run("ls-files", "-z", "--stage", "-t"), _others(git, left_out))
-    return tracked, *others
+async def _tracked(git: Git, prefix: str, left_out: list[str]) -> _Tracked:
+    parse = _parse_tracked.__wrapped__ if prefix else _parse_tracked  # a submodule must not displace the top
+    return await asyncio.to_thread(parse, await git.run("ls-files", "-z", "--stage", "-t"), prefix, *left_out)
+
+
+@lru_cache(maxsize=1)
+def _parse_tracked(listing: bytes, prefix: str, *left_out: str) -> _Tracked:
+    text = os.fsdecode(b"\0" + listing)
+    paths = outside(re.findall(r"\t([^\0]*)", text), left_out)
+    return _Tracked(
+        frozenset([prefix + path for path in paths] if prefix else paths),
+        re.findall(r"\0. 160000 [^\t]*\t([^\0]*)", text),
+        re.findall(r"\0(S [^\0]*)", text),
+    )
 
 
 async def _others(git: Git, left_out: list[str]) -> tuple[bytes, bytes]:
@@ -240,23 +277,23 @@ def _add(
     listing: _Listing,
     folder: Path,
     prefix: str,
-    staged: bytes,
+    tracked: _Tracked,
     others: bytes,
     ignored: bytes,
     left_out: list[str],
 ) -> list[str]:
     """Add one repository's files, and return the prefixes of the repositories inside it."""
-    records, found = split(staged), ignores.without_tagged(split(others))
+    found = ignores.without_tagged(split(others))
     unwanted = {*split(ignored), *(f"{path}/" for path in ignores.tagged(split(others)))}
     unwanted -= {"./", *(f"{up}/" for path in left_out for up in parents(path))}
     listing.ignored += [prefix + path for path in outside(unwanted, left_out)]
-    if absent := sparse.absent(folder, records):
+    paths = tracked.paths
+    if absent := sparse.absent(folder, tracked.skipped):
         listing.absent[prefix] = absent
-    tracked = [path for record in records if (path := record.partition("\t")[2]) not in absent]
-    untracked = [prefix + path for path in outside(found, left_out) if path[-1] != "/"]
-    listing.files += [prefix + path for path in outside(tracked, left_out)] + untracked
-    listing.untracked.update(untracked)
-    submodules = {record.partition("\t")[2] + "/" for record in records if record.startswith("160000", 2)}
+        paths -= {prefix + path for path in absent}
+    listing.tracked = listing.tracked | paths if prefix else paths
+    listing.untracked.update(prefix + path for path in outside(found, left_out) if path[-1] != "/")
+    submodules = {f"{path}/" for path in tracked.submodules}
     nested = {path for path in found if path[-1] == "/"}
     listing.nested += [prefix + path for path in nested]
     nested |= {path for path in submodules if (folder / path).is_dir() and not obstacle(folder, path)}

@@ -9,14 +9,13 @@ from engine.workspace.repository import SUBMODULE, Entry, Repository, pack, with
 
 
 def absent(folder: Path, records: list[str]) -> dict[str, Entry]:
-    """`records` are from `git ls-files --stage -t`, which marks with S what git does not expect on disk."""
+    """`records` are those that `git ls-files --stage -t` marks with S, as not expected on disk."""
     found = {}
     for record in records:
-        if record[0] == "S":
-            about, _, path = record.partition("\t")
-            _, mode, object_id, _ = about.split()
-            if int(mode, 8) != SUBMODULE and not (obstacle(folder, path) or os.path.lexists(folder / path)):
-                found[path] = Entry(int(mode, 8), object_id)
+        about, _, path = record.partition("\t")
+        _, mode, object_id, _ = about.split()
+        if int(mode, 8) != SUBMODULE and not (obstacle(folder, path) or os.path.lexists(folder / path)):
+            found[path] = Entry(int(mode, 8), object_id)
     return found
 
 

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequen
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote, unquote
 
 from engine.core.errors import Refused
@@ -25,6 +26,7 @@ from engine.workspace.repository import EMPTY_TREE, Change, Entry, Repository, c
 
 __all__ = ["Change", "Clone", "Merge", "Workspace"]
 
+T = TypeVar("T")
 READ_LIMIT = 1_000_000
 OFFICE_CLONES = "office"  # begins the names of the clones that seats read outside runs
 
@@ -72,6 +74,10 @@ class Workspace:
 
     async def files(self, commit: str) -> list[str]:
         return list((await self._listings.of(commit)).paths)
+
+    async def from_files(self, commit: str, function: Callable[..., T], *arguments: object) -> T:
+        """`function(files, *arguments)`, called again only when the paths or the arguments differ."""
+        return await (await self._listings.of(commit)).derive(function, *arguments)
 
     async def tree(self, commit: str) -> str:
         return await self._repository.tree(commit)

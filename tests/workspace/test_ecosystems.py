@@ -37,7 +37,7 @@ async def default_clone(workspace, **options):
     """As a run makes it when nothing is configured."""
     commit = await workspace.snapshot()
     share = ecosystems.needed(workspace.root, await workspace.ignored())
-    caches = ecosystems.caches(workspace.root, await workspace.files(commit))
+    caches = ecosystems.caches(workspace.root, await workspace.from_files(commit, ecosystems.marked))
     return await workspace.clone("1/ben", commit, **{"share": share, "caches": caches} | options)
 
 
@@ -124,7 +124,7 @@ def test_caches_are_those_of_the_projects_ecosystems_wherever_they_were_moved(ro
     )
     write(home, {".m2/settings.xml": f"<settings>{moved}</settings>"})
     monkeypatch.setenv("GOPATH", f"{home}/work:/elsewhere")
-    found = ecosystems.caches(root, ["api/pom.xml", "go.mod", "pyproject.toml"])
+    found = ecosystems.caches(root, ecosystems.marked(["api/pom.xml", "go.mod", "pyproject.toml"]))
     assert found == [home / "work/pkg/mod", home / "jars", home / poetry]
 
 
