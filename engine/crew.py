@@ -242,4 +242,5 @@ class Crew:
         await asyncio.gather(self._mcp.close(), self._door.close(), asyncio.to_thread(tracing.stop))
         with suppress(OSError):  # on a full disk they wait for the next exit
             await self.workspace.discard(OFFICE_CLONES)
+            await self.workspace.pool.empty(but_for=1)
         await self.workspace.sweep()

@@ -23,6 +23,7 @@ class Trees:
     workspace: Workspace
     run: Run
     files: Collection[str]  # in the snapshot
+    had_tests: bool
     changes: list[Change]
     before: dict[str, str]  # the text of the changed files
     after: dict[str, str]
@@ -36,7 +37,8 @@ class Trees:
         changes = await workspace.changes(run.base, run.head)
         paths = [change.path for change in changes if not change.binary]
         before, after = [await texts(workspace, commit, paths) for commit in (run.base, run.head)]
-        trees = cls(workspace, run, set(await workspace.files(run.base)), changes, before, after)
+        files, had_tests = await workspace.from_files(run.base, _files_and_tests)
+        trees = cls(workspace, run, files, had_tests, changes, before, after)
         await asyncio.to_thread(trees._sort, await trees._scripts(), await trees._unused())
         return trees
 
@@ -48,9 +50,8 @@ class Trees:
     @cached_property
     def new_tests(self) -> set[str]:
         """The added files of tests. In a project that had none, their helpers and settings too."""
-        had_tests = any(testing.is_module(path) for path in self.files)
         added = {change.path for change in self.tests if change.status == "added"} - {*testing.MAKEFILES}
-        return {path for path in added if testing.is_module(path) or not had_tests}
+        return {path for path in added if testing.is_module(path) or not self.had_tests}
 
     @cached_property
     def put_back(self) -> list[Change]:
@@ -150,6 +151,10 @@ class Trees:
         return (name in brief or bool(about)) and not testing.is_a_gate(
             path, self.before.get(path, ""), brief
         )
+
+
+def _files_and_tests(files: list[str]) -> tuple[frozenset[str], bool]:
+    return frozenset(files), any(map(testing.is_module, files))
 
 
 async def texts(workspace: Workspace, commit: str, paths: Collection[str]) -> dict[str, str]:

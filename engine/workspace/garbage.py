@@ -16,7 +16,8 @@ async def collect(repository: Repository, commits: Collection[str]) -> None:
 
     def unlist() -> None:
         # The index spares the next snapshot some reading, and would name objects that are gone.
-        remove(path / "snapshot.index")
+        for index in (path / "snapshot.index", *path.glob("sharedindex*")):
+            remove(index)
         # A clone has hard links of its own to the packs that it needs.
         for leftover in (path / "snapshot-packs", path / "contents", *path.glob("tmp-*")):
             remove(leftover)

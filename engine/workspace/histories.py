@@ -17,7 +17,7 @@ from engine.workspace import subfolder
 from engine.workspace.disk import link_all, remove, temporary, to_the_end, write_whole
 from engine.workspace.git import Git, GitError, lines, locked
 from engine.workspace.refs import Refs
-from engine.workspace.repository import Repository, pack, with_objects
+from engine.workspace.repository import Repository, pack, sizes, with_objects
 
 log = logging.getLogger(__name__)
 
@@ -191,10 +191,7 @@ class _Packer:
 
     async def _pack(self, objects: list[str], room: int) -> bool:
         if ids := [id for id in objects if id[0] != "?"]:
-            sizes = await self.git.run(
-                "cat-file", "--batch-check=%(objectsize:disk)", "--buffer", stdin=lines(ids)
-            )
-            if sum(map(int, sizes.split())) > room:
+            if sum((await sizes(self.git, ids, "objectsize:disk")).values()) > room:
                 return False
             await pack(self.git, ids, self.draft / "packed")
         return True

@@ -25,10 +25,9 @@ async def keep(clone: Clone, folder: Path, note: Path) -> str:
             return ignores.without_tagged(await git.names("ls-files", "--others", *options))
 
         with_output = await untracked(rebuilt.difference(ignores.OUTPUT_FOLDERS))
-        ignored = set(await untracked(rebuilt)) if with_output else set()
-        ignored.update(path for path in with_output if path.endswith(ignores.RESULTS))
-        if ignored:
-            ignored.difference_update(await clone.new_files(git))
+        candidates = set(with_output).difference(await clone.new_files(git) if with_output else ())
+        ignored = candidates.intersection(await untracked(rebuilt) if candidates else ())
+        ignored.update(path for path in candidates if path.endswith(ignores.RESULTS))
     return await to_the_end(_keep, clone.path, ignored, folder, note)
 
 

@@ -1,5 +1,6 @@
 """The `.git` in a clone, for the git commands of models and tests. It borrows the clone's packs."""
 
+import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -8,21 +9,25 @@ from pathlib import Path
 from engine.workspace import ignores
 from engine.workspace.clone import Clone
 from engine.workspace.disk import obstacle, parents, remove, to_the_end
-from engine.workspace.git import IDENTITY
+from engine.workspace.git import IDENTITY, Git, joined
 from engine.workspace.packs import Supplied
 from engine.workspace.repository import (
     RAW_BYTES,
     SUBMODULE,
+    Entry,
+    contents,
     differences,
     drop_entries,
     initialise,
     set_entries,
+    sizes,
     with_objects,
 )
 
 BASE_BRANCH = "run-base"
 _NO_BRANCH = "refs/heads/work"
 _OTHER_BRANCHES = "other-branches"  # a file beside the work tree
+_MOST_COMPARED, _LARGEST_COMPARED = 2_000, 50_000  # files, bytes
 
 
 async def make(clone: Clone, supplied: Supplied, *, as_applied: bool) -> None:
@@ -60,7 +65,7 @@ def _furnish(clone: Clone, head: str, refs: dict[str, str], shallow: list[str]) 
     (git_dir / "info").mkdir()
     shutil.copy2(clone.index, git_dir / "index")
     user = f"[user]\n\tname = {IDENTITY['NAME']}\n\temail = {IDENTITY['EMAIL']}\n[gc]\n\tauto = 0"
-    contents = {
+    texts = {
         "config": (git_dir / "config").read_text() + user,
         "objects/info/alternates": str(clone.objects),
         "HEAD": head,
@@ -70,7 +75,7 @@ def _furnish(clone: Clone, head: str, refs: dict[str, str], shallow: list[str]) 
         "info/exclude": os.fsdecode(clone.inherited_rules.read_bytes())
         + "\n".join(ignores.patterns(clone.shared)),
     }
-    for name, text in contents.items():
+    for name, text in texts.items():
         if text:
             (git_dir / name).write_bytes(os.fsencode(f"{text}\n"))
 
@@ -85,7 +90,7 @@ async def _unstage_the_work(clone: Clone, supplied: Supplied) -> None:
 
 
 async def _as_operator_has_it(clone: Clone, supplied: Supplied) -> None:
-    """Changes are staged, but untracked files and submodules stay so: neither makes a checkout dirty."""
+    """Changes are staged. Untracked files, submodules and converted files do not make a checkout dirty."""
     history = supplied.history
     if supplied.start == history.tips["HEAD"]:
         return
@@ -94,6 +99,25 @@ async def _as_operator_has_it(clone: Clone, supplied: Supplied) -> None:
     untracked = {path.removesuffix("/") for path in history.untracked}
     await drop_entries(git, [path for path in changed if not untracked.isdisjoint([path, *parents(path)])])
     await set_entries(git, {path: old for path, (old, _) in changed.items() if old and old.mode == SUBMODULE})
+    if converted := await _converted(git, changed):
+        await set_entries(git, converted)
+        await git.run("update-index", "-z", "--assume-unchanged", "--stdin", stdin=joined(converted))
+
+
+async def _converted(git: Git, changed: dict[str, tuple[Entry | None, Entry | None]]) -> dict[str, Entry]:
+    """The committed entries of files that differ only as a checkout makes them: by line ends, or by LFS."""
+    alike = [(path, old, new) for path, (old, new) in changed.items() if old and new and old.mode == new.mode]
+    alike = alike[:_MOST_COMPARED]
+    size = await sizes(git, {entry.id for _, *pair in alike for entry in pair})
+    text = await contents(git, [id for id in size if size[id] <= _LARGEST_COMPARED])
+
+    def is_converted(committed: bytes, id: str) -> bool:
+        if committed.startswith(b"version https://git-lfs"):
+            digest = hashlib.sha256(text[id]).hexdigest() if id in text else ""
+            return committed.endswith(f"{digest}\nsize {size.get(id)}\n".encode())
+        return id in text and text[id].replace(b"\r\n", b"\n") == committed
+
+    return {path: old for path, old, new in alike if old.id in text and is_converted(text[old.id], new.id)}
 
 
 def _index(clone: Clone) -> Path:

@@ -41,8 +41,8 @@ class Pool:
         while used := next(self._folder.glob(f"*{_USED}"), None):
             await self._clean(used)
 
-    async def empty(self) -> None:
-        for one in self._all():
+    async def empty(self, but_for: int = 0) -> None:
+        for one in self._all()[but_for:]:
             await to_the_end(remove, one)
 
     async def _clean(self, used: Path) -> None:

@@ -101,10 +101,9 @@ class Repository:
         }
 
     async def read_many(self, files: Mapping[str, Entry], each: int, total: int) -> dict[str, bytes]:
-        ids = lines(entry.id for entry in files.values())
-        sizes = await self.git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=ids)
-        wanted = {}
-        for (path, entry), size in zip(files.items(), map(int, sizes.split()), strict=True):
+        wanted, known = {}, await sizes(self.git, {entry.id for entry in files.values()})
+        for path, entry in files.items():
+            size = known.get(entry.id, 0)  # to read one that is missing is an error
             if size <= min(each, total):
                 wanted[path] = entry
                 total -= size
@@ -175,6 +174,14 @@ async def entries(git: Git, tree: str, paths: Iterable[str]) -> dict[str, Entry]
     )
     records = await asyncio.to_thread(lambda: [record.partition("\t") for record in split(listing)])
     return {path: Entry(int(about[:6], 8), about.split()[2]) for about, _, path in records if path in wanted}
+
+
+async def sizes(git: Git, ids: Collection[str], atom: str = "objectsize") -> dict[str, int]:
+    """Of those objects that exist."""
+    output = (
+        await git.run("cat-file", f"--batch-check=%({atom})", "--buffer", stdin=lines(ids)) if ids else b""
+    )
+    return {id: int(size) for id, size in zip(ids, output.splitlines(), strict=True) if size.isdigit()}
 
 
 async def blobs(git: Git, wanted: Iterable[Entry | None]) -> dict[str, bytes]:

@@ -24,6 +24,8 @@ from engine.workspace.threeway import named
 MAX_FILES = 200_000
 MAX_BYTES = 2_000_000_000
 LISTING_SECONDS = 30
+# Once it is split, git writes only the part of the index that has changed.
+_SPLIT_INDEX = ("core.splitIndex=true", "splitIndex.sharedIndexExpire=1.hour.ago")
 _MOST_PATHSPECS = 100  # git tries each on every path
 ADVICE = "Choose a project's folder with --workspace, or name what the crew does not need in a .gitignore."
 _LEFT_OUT = (
@@ -156,7 +158,8 @@ async def snapshot(repository: Repository, root: Path, state: Path) -> Snapshot:
             await set_entries(git, {prefix + path: entry for path, entry in entries.items()})
         else:
             notices.append(_ONLY_CHECKED_OUT.format(root / prefix))
-    commit = await repository.commit(await git.line("write-tree"), [], "Snapshot of the workspace")
+    tree = await git.using(*_SPLIT_INDEX).line("write-tree")
+    commit = await repository.commit(tree, [], "Snapshot of the workspace")
     history = None
     if tips and listing.owner:
         history = Recorded(tips, listing.owner.prefix, sorted([*untracked, *listing.nested]))
@@ -233,11 +236,12 @@ async def _listing(repository: Repository, root: Path, state: Path) -> _Listing:
 
 async def _tracked(git: Git, prefix: str, left_out: list[str]) -> _Tracked:
     parse = _parse_tracked.__wrapped__ if prefix else _parse_tracked  # a submodule must not displace the top
-    return await asyncio.to_thread(parse, await git.run("ls-files", "-z", "--stage", "-t"), prefix, *left_out)
+    listing = await git.run("ls-files", "-z", "--stage", "-t")
+    return await asyncio.to_thread(parse, listing, prefix, tuple(left_out))
 
 
 @lru_cache(maxsize=1)
-def _parse_tracked(listing: bytes, prefix: str, *left_out: str) -> _Tracked:
+def _parse_tracked(listing: bytes, prefix: str, left_out: tuple[str, ...]) -> _Tracked:
     text = os.fsdecode(b"\0" + listing)
     paths = outside(re.findall(r"\t([^\0]*)", text), left_out)
     return _Tracked(

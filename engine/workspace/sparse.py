@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from engine.workspace.disk import obstacle
-from engine.workspace.git import Git, lines
-from engine.workspace.repository import SUBMODULE, Entry, Repository, pack, with_objects
+from engine.workspace.git import Git
+from engine.workspace.repository import SUBMODULE, Entry, Repository, pack, sizes, with_objects
 
 
 def absent(folder: Path, records: list[str]) -> dict[str, Entry]:
@@ -21,20 +21,15 @@ def absent(folder: Path, records: list[str]) -> dict[str, Entry]:
 
 async def copy_objects(repository: Repository, folder: Path, entries: dict[str, Entry], most: int) -> bool:
     """False, with nothing copied, if they pass `most` bytes or a partial clone has not fetched them all."""
-    sizes = await _sizes(repository.git, list({entry.id for entry in entries.values()}))
-    needed = [object_id for object_id, size in sizes.items() if size is None]
+    ids = {entry.id for entry in entries.values()}
+    known = await sizes(repository.git, ids)
+    needed = ids - known.keys()
     # Through our repository, which has no remote, so that git cannot fetch with the operator's credentials.
     objects = folder / await Git.as_operator(folder).line("rev-parse", "--git-path", "objects")
     git = with_objects(repository.git, objects)
-    sizes |= await _sizes(git, needed)
-    if None in sizes.values() or sum(sizes[entry.id] or 0 for entry in entries.values()) > most:
+    known |= await sizes(git, needed)
+    if ids - known.keys() or sum(known[entry.id] for entry in entries.values()) > most:
         return False
     if needed:
         await pack(git.using("core.fsync=pack,pack-metadata"), needed, repository.path / "objects/pack")
     return True
-
-
-async def _sizes(git: Git, ids: list[str]) -> dict[str, int | None]:
-    asked = lines(ids)
-    sizes = (await git.run("cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked)).splitlines()
-    return {one: int(line) if line.isdigit() else None for one, line in zip(ids, sizes, strict=True)}

@@ -6,6 +6,7 @@ import pytest
 from engine.code.failures import failed_tests, failure_digest
 from engine.code.gather import gather
 from engine.code.generated import generated
+from engine.workspace.workspace import Workspace
 from tests.support.folders import write
 
 
@@ -20,6 +21,15 @@ async def gathered(workspace, brief, failure="", room=40_000):
     return await gather(
         workspace, commit, brief, failure, room, lambda text: text.replace("hunter2", "[hidden]")
     )
+
+
+async def test_files_that_come_and_go_between_runs_are_gathered_as_by_a_new_engine(workspace, root):
+    write(root, {"b/old.py": module("step", 1), "c/kept.py": module("kept", 1)})
+    await gathered(workspace, "Fix old.py")
+    write(root, {"b/old.py": None, "a/new.py": module("step", 2), "dist/new.py": "x"})
+    found = await gathered(workspace, "Fix old.py and new.py")
+    assert found == await gathered(Workspace(root, workspace.state), "Fix old.py and new.py")
+    assert [one.path for one in found.excerpts] == ["a/new.py"] and "b/" not in found.outline
 
 
 @pytest.mark.parametrize("name", ["shop/part_7.py", "part_7.py", "shop.part_7", "part_7", "`step7_3`"])

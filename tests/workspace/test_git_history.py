@@ -42,7 +42,7 @@ async def test_a_clone_has_the_commits_and_tags_and_nothing_else_of_the_operator
     commit(root, "decoy", {"a": "decoy"})
     git(root, "switch", "-qc", "feature", "main")
     git(root, "submodule", "add", str(tmp_path / "library"), "sub")
-    commit(root, "Second", {"b": "2\n"})
+    commit(root, "Second", {"b": "2\n", ".gitattributes": "*.bat eol=crlf\n", "make.bat": "1\r\n"})
     write(root, {"a": "decoy in a stash"})
     git(root, "stash")
     git(root, "remote", "add", "origin", "https://ada:decoy@example.invalid/x")
