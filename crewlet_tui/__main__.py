@@ -36,7 +36,7 @@ def _use_utf8() -> None:
     terminal = locale.getencoding()
     if "utf8" in sys._xoptions and codecs.lookup(terminal).name not in ("utf-8", "ascii"):
         sys.argv[1:] = [_as_typed(argument, terminal) for argument in sys.argv[1:]]
-        for stream in (sys.stdout, sys.stderr):
+        for stream in (sys.stdin, sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper) and "PYTHONIOENCODING" not in os.environ:
                 stream.reconfigure(encoding=terminal, errors="backslashreplace")
 

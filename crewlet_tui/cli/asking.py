@@ -101,7 +101,7 @@ class _Asker:
         typed = b""
         with suppress(OSError):
             typed = os.read(sys.stdin.fileno(), 65536)
-        self._give(typed.decode(errors="replace"))
+        self._give(typed.decode(sys.stdin.encoding, errors="replace"))
 
     def _give(self, line: str | None) -> None:
         if self._line and not self._line.done():
