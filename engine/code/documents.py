@@ -8,6 +8,7 @@ import asyncio
 import json
 import os
 import posixpath
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -26,6 +27,7 @@ LARGEST = 200_000  # bytes that are read of a file
 _MOST_LINKS = 20  # in one path
 _MOST_IN_A_FOLDER = 20_000
 _LINK = 0o120000
+UNSPEAKABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")  # in a name, which a model could not repeat
 
 
 def decoded(content: bytes) -> str:
@@ -84,7 +86,7 @@ class Documents:
 
     async def resolve(self, paths: Iterable[str]) -> dict[str, str]:
         """Where each path leads, for those that stay in the repository. Links are read in batches."""
-        paths = [path for path in dict.fromkeys(paths) if path.isprintable()]
+        paths = [path for path in dict.fromkeys(paths) if not UNSPEAKABLE.search(path)]
         while True:
             unread: set[str] = set()
             found = {path: self._follow(path, unread) for path in paths}
@@ -154,7 +156,7 @@ class Documents:
             elif part not in ("", "."):
                 if not (target := self._target("/".join([*parts, part]), unread)):
                     parts.append(part)
-                elif (links := links + 1) > _MOST_LINKS or not target.isprintable():
+                elif (links := links + 1) > _MOST_LINKS or UNSPEAKABLE.search(target):
                     return None
                 else:
                     left.append(target)

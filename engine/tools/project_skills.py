@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from typing import NamedTuple
 
 from engine.code.documents import Documents
 from engine.tools.skill_files import Skill, is_bundle, kept_outside, parse, skills_among
@@ -14,42 +15,46 @@ _DEEPEST = 3  # linked folders inside linked folders
 _MOST_SKILLS = 500
 
 
+class _Found(NamedTuple):
+    folder: str
+    name: str  # of the skill's file, in that folder
+    real: dict[str, str]  # where that name leads, and those of the skill's other files
+
+
 async def load(documents: Documents) -> tuple[list[Skill], list[str]]:
     """The skills, and why any were left out. Of two with one name, the nearer to the workspace counts."""
+    scopes = _folders(documents)
+    found: dict[str, _Found] = {}  # by the real path, so that a link to a skill is not another
+    for folder, real in (await _contents(documents, list(scopes))).items():
+        if not real and any((documents.top / folder).glob("*/*.md")):
+            documents.refused.append(folder)
+        for name, others in skills_among(real):
+            found.setdefault(real[name], _Found(folder, name, {each: real[each] for each in (name, *others)}))
+    skills: dict[str, Skill] = {}
+    problems = []
+    for source, text in (await documents.read(list(found)[:_MOST_SKILLS])).items():
+        folder, name, real = found[source]
+        if "/" in name and not is_bundle(name) and not text.startswith("---"):
+            continue  # notes that skills share
+        try:
+            skill = parse(f"{folder}/{name}", text, {}, may_gate=False)
+        except ValueError as error:
+            problems.append(f"The skill {documents.name(source)} is left out: {error}")
+            continue
+        assert isinstance(skill, Skill)
+        scope = scopes[folder]
+        skill = skill.model_copy(update={"id": posixpath.join(scope, skill.id), "scope": scope})
+        skills.setdefault(skill.id, _placed(documents, skill, name, real))
+    return list(skills.values()), problems
+
+
+def _folders(documents: Documents) -> dict[str, str]:
+    """Where skills may be, each with the subfolder that they are for, or "" for the whole workspace."""
     scopes = {posixpath.join(level, name): "" for level in reversed(documents.levels) for name in FOLDERS}
     for match in filter(None, map(_NESTED.match, (path for path in documents.listed if "/skills" in path))):
         if not _NOT_OURS.search(match[1]):
             scopes[f"{documents.prefix}{match[1]}/{match[2]}"] = match[1]
-    contents = await _contents(documents, list(scopes))
-    documents.refused += [
-        name for name, real in contents.items() if not real and _has_skills(documents, name)
-    ]
-    found = [
-        (posixpath.join(folder, name), scopes[folder], name, {each: real[each] for each in (name, *others)})
-        for folder, real in contents.items()
-        for name, others in skills_among(real)
-    ]
-    found = list(
-        {real[name]: (path, scope, name, real) for path, scope, name, real in reversed(found)}.values()
-    )
-    found = found[::-1][:_MOST_SKILLS]
-    texts = await documents.read(real[name] for _, _, name, real in found)
-    skills: dict[str, Skill] = {}
-    problems = []
-    for path, scope, name, real in found:
-        text = texts.get(real[name], "")
-        # Beside skills, people keep notes that those share.
-        if real[name] not in texts or ("/" in name and not is_bundle(name) and not text.startswith("---")):
-            continue
-        try:
-            skill = parse(path, text, {}, may_gate=False)
-        except ValueError as error:
-            problems.append(f"The skill {documents.name(path)} is left out: {error}")
-            continue
-        assert isinstance(skill, Skill)
-        skill = skill.model_copy(update={"id": posixpath.join(scope, skill.id), "scope": scope})
-        skills.setdefault(skill.id, _placed(documents, skill, name, real))
-    return list(skills.values()), problems
+    return scopes
 
 
 async def _contents(documents: Documents, folders: list[str]) -> dict[str, dict[str, str]]:
@@ -72,10 +77,6 @@ async def _contents(documents: Documents, folders: list[str]) -> dict[str, dict[
             elif path in real:
                 contents[folder][name] = real[path]
     return contents
-
-
-def _has_skills(documents: Documents, folder: str) -> bool:
-    return any((documents.top / folder).glob("*/*.md"))
 
 
 def _placed(documents: Documents, skill: Skill, name: str, real: dict[str, str]) -> Skill:

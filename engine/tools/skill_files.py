@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from engine.code.documents import UNSPEAKABLE
 from engine.core.text import gist
 from engine.org.document import Document
 from engine.org.problems import Unreadable
@@ -83,7 +84,7 @@ def is_bundle(name: str) -> bool:
 
 def skills_among(names: Collection[str]) -> Iterator[tuple[str, list[str]]]:
     """Each skill's file, with its other files. A folder that holds a SKILL.md is one skill."""
-    names = [name for name in sorted(names) if name.isprintable() and "/." not in f"/{name}"]
+    names = [name for name in sorted(names) if not UNSPEAKABLE.search(name) and "/." not in f"/{name}"]
     bundles = {name[: -len("skill.md")]: name for name in reversed(names) if is_bundle(name)}
     files: dict[str, list[str]] = {}
     for name in names:

@@ -47,21 +47,15 @@ class Handbook:
             problems.append(
                 "The crew is not shown these guides, imports and skills, which are ignored, look secret"
                 f" or lie outside the repository: {gist(', '.join(names), 600)}."
+                " Track them with git, or name a folder of skills in skill_folders."
             )
         return cls(documents, top, found, problems)
 
-    def to_keep(self, secrets: Secrets) -> Json | None:
+    def to_keep(self) -> Json | None:
         """What lies above the workspace is in no snapshot, so a run records what it read."""
         if not (self.documents and self.documents.prefix):
             return None
-        return {
-            "top": [list(map(secrets.clean, guide)) for guide in self.top],
-            "skills": [
-                skill.model_dump()
-                | {key: secrets.clean(getattr(skill, key)) for key in ("description", "body")}
-                for skill in self.skills
-            ],
-        }
+        return {"top": [list(guide) for guide in self.top], "skills": [s.model_dump() for s in self.skills]}
 
     @cached_property
     def has_nested_guides(self) -> bool:

@@ -98,7 +98,7 @@ class Turns:
         id = f"guides/{run_id}"
         kept = await self._store.get(Setting, id)
         handbook = await Handbook.load(workspace, commit, kept.value if kept else None)
-        if not kept and (value := handbook.to_keep(self.services.secrets)):
+        if not kept and (value := handbook.to_keep()):
             await self._store.save(Setting(id=id, value=value))
         for problem in handbook.problems:
             if problem not in self._reported:

@@ -116,7 +116,7 @@ def test_front_matter_may_be_missing_or_loose(shelf):
             "wrapped.md": page(
                 "name: [WIP] x\nname: y\ndescription: Use when:\n\ta build fails\nhint: [a] [b]"
             ),
-            "bare 名前.md": f"# {about}\n",
+            "bare\u3000名前.md": f"# {about}\n",
             "open.md": f"---\ndescription: {about}\n",
             "long/SKILL.md": page(f"description: >\n  {about}\nby: a: b", "A line.\n" * MAX_BYTES),
             "gate.md": page(f"summary: {about}\ntrigger:\n  tool: push"),

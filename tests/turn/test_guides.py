@@ -3,10 +3,10 @@
 from engine.core.secrets import Secrets
 from engine.turn.handbook import Handbook, shown
 from engine.workspace.workspace import Workspace
-from store.records import Turn
+from store.records import ToolCall, Turn
 from tests.support.folders import git, home, write  # noqa: F401
 from tests.support.vendor import call, http_error, say
-from tests.support.world import fix, submit
+from tests.support.world import VERIFY, fix, submit
 from tests.turn.rig import asked, done, org, review, script, send, take
 
 RULES = """\
@@ -80,6 +80,16 @@ async def test_a_nested_guide_is_shown_once_and_read_before_a_change_under_it_is
     (reviewed,) = asked(world, "review")
     assert "web/AGENTS.md\nRule of web." in reviewed.task and "Rule of db." in reviewed.task
     assert (await world.find(Turn))[-1].status == "done"
+
+
+async def test_a_conversation_that_goes_on_is_not_shown_a_guide_again(world):
+    write(world.workspace, {"web/CLAUDE.md": "@../docs/web.md", "docs/web.md": "Rule of web.", "web/a": "a"})
+    look, edit = call("read_file", path="web/a"), call("write_file", path="web/a", content="b")
+    script(world, execute=[say(look), say(edit, submit()), say(look, fix(), submit())])
+    run = await world.run(pipeline="build", verify=VERIFY)
+    repair = asked(world)[-1]
+    assert (run.status, repair.round, repair.text.count("Rule of web.")) == ("done", 3, 1)
+    assert "Rule of" not in (await world.find(ToolCall, "name = 'read_file'"))[1].result
 
 
 async def test_skills_load_with_no_configuration_and_what_lies_above_stays_as_the_run_found_it(world, home):  # noqa: F811
