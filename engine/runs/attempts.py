@@ -16,7 +16,7 @@ from engine.runs.active import decisions, restore
 from engine.runs.retries import Retry, retry
 from engine.runs.stage import Steps, failed, instructions, require, said
 from engine.runs.trees import texts
-from store.records import Check, Json, Phase, Turn
+from store.records import Check, Json, Turn
 
 FREE_ATTEMPTS = 4
 FREE_REPAIRS = 1  # in each
@@ -109,7 +109,7 @@ async def _one_after_another(steps: Steps, seats: list[str], step: str, task: st
         )
         steps.absorb(turn)
         free = bool(turn.route.get("free")) and record.attempts != 1
-        as_text = free and bool(await steps.run.store.last(Phase, "turn_id = ? AND text_protocol", turn.id))
+        as_text = free and "text_protocol" in turn.route
         repairs = FREE_REPAIRS if free and not as_text else 0
         last = await _judged(steps, turn, key, repairs)
         if as_text and (last.missed or last.risks):

@@ -116,7 +116,7 @@ class ActiveTurn:
         self._routes.pop(self.assignment.purpose, None)
         route = await self.route(self.assignment.purpose)
         head = route.chain[0]
-        self.record.route = {
+        self.record.route |= {
             "chain": [model.key for model in route.chain],
             "model": head.id,
             "reason": route.reason,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from engine.tools.tool import Tool
 from engine.turn.active import ActiveTurn
-from store.records import Json, Phase, ToolCall
+from store.records import Json, ToolCall
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Checks:
 
     async def unmet(self) -> str:
         assignment = self.turn.assignment
-        if assignment.owes_change and not await assignment.diff() and not await self._stands_by_its_work():
+        if assignment.owes_change and not await assignment.diff() and not self._stands_by_its_work():
             return (
                 "No file in the workspace has changed in this turn, so make the change."
                 " If none is possible or needed, report `blocked` or `no_action`, and why."
@@ -71,11 +71,9 @@ class Checks:
         names = [tool.name for tool in self.tools if tool.surface and surface in ("", tool.surface)]
         return f"Reply with one of: {', '.join(names or ['the tools of your MCP servers'])}."
 
-    async def _stands_by_its_work(self) -> bool:
+    def _stands_by_its_work(self) -> bool:
         """In the text protocol, answering an objection with the same code is how a model says so."""
-        store, where = self.turn.services.store, "turn_id = ? AND text_protocol"
-        revises = self.turn.assignment.expected == "revision"
-        return revises and bool(await store.last(Phase, where, self.turn.record.id))
+        return self.turn.assignment.expected == "revision" and "text_protocol" in self.turn.record.route
 
     async def _unanswered(self) -> str:
         calls = await self._calls()

@@ -129,7 +129,9 @@ class Phases:
                 messages.append(
                     draft("note", fill(carried, note=note.text, seat=note.seat), after=len(messages))
                 )
-        await turn.services.store.save(record, *messages)
+        if is_noted := plan.kind == "execute" and record.text_protocol:
+            turn.record.route["text_protocol"] = True
+        await turn.services.store.save(record, *messages, *([turn.record] if is_noted else []))
         phase.conversation.add(messages)
         return phase
 
