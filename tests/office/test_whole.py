@@ -23,7 +23,7 @@ KILLED_WHEN = [
 
 @pytest.fixture
 def world(world):
-    world.org(roles=ROLES, workspace={"verify": VERIFY})
+    world.org("chat", roles=ROLES, workspace={"verify": VERIFY})
     world.vendor.script = THE_WHOLE
     return world
 
