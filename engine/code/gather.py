@@ -46,6 +46,10 @@ class Suspect:
     def code(self) -> str:
         return self.header + self.body
 
+    @property
+    def is_one_line(self) -> bool:
+        return len(self.body.strip().splitlines()) == 1
+
 
 @dataclass(frozen=True)
 class Gathered:
@@ -256,9 +260,7 @@ def _suspects(functions: list[Suspect], named: list[str]) -> list[Suspect]:
         called = (other.name.rpartition(".")[2] for other in functions if other.name != one.name)
         calls = any(f"{name}(" in one.body for name in called)
         weight = 1.3 if one.name.rpartition(".")[2] in named else 1.0
-        if calls and (
-            len(one.body.strip().splitlines()) == 1 or (weight, one.score) == (1, CALLED_BY_THE_TEST)
-        ):
+        if calls and (one.is_one_line or (weight, one.score) == (1, CALLED_BY_THE_TEST)):
             weight *= 0.6
         return one.score * weight + min(len(one.code), 500) / 2500
 
