@@ -227,8 +227,8 @@ async def _listing(repository: Repository, root: Path, state: Path) -> _Listing:
         if plain:
             git = git.using(GIT_DIR=repository.path).in_tree(folder, repository.path / "no.index")
         jobs: list[Awaitable[Any]] = [_others(git, left_out), _tracked(git, prefix, left_out)]
-        others, tracked = await side_by_side(jobs)
-        waiting += await asyncio.to_thread(_add, listing, folder, prefix, tracked, *others, left_out)
+        (others, ignored), tracked = await side_by_side(jobs)
+        waiting += await asyncio.to_thread(_add, listing, folder, prefix, tracked, others, ignored, left_out)
         if len(listing.tracked) + len(listing.untracked) > MAX_FILES:
             raise Refused(f"{root} holds more than {MAX_FILES:,} files, which is the limit. {ADVICE}")
     return listing
