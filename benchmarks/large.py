@@ -88,7 +88,11 @@ async def measure(site, root):
                 f"{run.ended_at - began:.1f} s",
             ]
             rows.append([name, *times, f"{cpu:.1f} s", f"{disk:,.0f} MB", f"{disk - before:+,.1f} MB"])
-    return rows
+    left = megabytes(site.state)
+    return [
+        *rows,
+        ["After the engine has exited", "", "", "", "", f"{left:,.0f} MB", f"{left - disk:+,.1f} MB"],
+    ]
 
 
 def rows():

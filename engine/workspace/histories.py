@@ -101,8 +101,8 @@ class Histories:
             history = (await packer.extend(earlier[0]) if earlier else None) or await packer.afresh()
             await to_the_end(write_whole, draft / "packed/history", json.dumps(asdict(history)).encode())
             (draft / "packed").rename(packed)
-        for folder in earlier[_KEPT - 1 :]:  # clones have links of their own
-            await to_the_end(remove, folder.rename(folder.with_name("dropped")))
+            for folder in earlier[_KEPT - 1 :]:  # they go with the draft. Clones have links of their own
+                folder.rename(draft / folder.parent.name)
 
 
 def _described(packed: Path) -> History:

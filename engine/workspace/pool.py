@@ -9,7 +9,7 @@ from engine.workspace.git import GitError, locked
 from engine.workspace.repository import Repository
 from engine.workspace.traces import READY, REUSED, remove_traces
 
-MOST = 2  # a builder's, and the one in which its work is tested
+MOST = 4  # it holds only as many as were once in use together
 LEAST_FILES = 2_000  # fewer are checked out in a moment
 _USED, _CLEAN = ".used", ".clean"
 

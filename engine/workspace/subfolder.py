@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 from engine.workspace.disk import to_the_end
@@ -32,14 +34,16 @@ async def rewrite(
     }
     stands_for: dict[str, str] = {}  # the nearest ancestor that is kept, for every commit that has one
     kept: dict[str, list[str]] = {}
+    reaches: dict[str, int] = {}  # a bit for itself and for each of its ancestors
     for commit, older in parents.items():
         older = list(dict.fromkeys(stands_for[parent] for parent in older if parent in stands_for))
+        ancestors = reduce(or_, (reaches[parent] for parent in older), 0)
         for parent in older:
             # A merge stays if it joins two lines of the folder's history, as either may hold a tag.
-            if trees[parent] == trees[commit] and {parent, *kept[parent]}.issuperset(older):
+            if trees[parent] == trees[commit] and reaches[parent] == ancestors:
                 stands_for[commit] = parent
         if commit not in stands_for and (older or trees[commit] != EMPTY_TREE):
-            stands_for[commit], kept[commit] = commit, older
+            stands_for[commit], kept[commit], reaches[commit] = commit, older, ancestors | 1 << len(kept)
     tips = {name: tip for name, tip in tips.items() if peeled.get(tip) in stands_for}
     texts = await contents(git, {*kept, *(tip for tip in tips.values() if peeled[tip] != tip)})
 

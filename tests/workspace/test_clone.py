@@ -263,13 +263,14 @@ async def test_a_fresh_clone_does_not_write_untouched_files_again(workspace, clo
     assert (clone.path / "a.py").read_text() == "one\nTwo\n"
 
 
-async def test_two_large_checkouts_are_cleaned_and_kept_for_the_next_run(workspace, clone, monkeypatch):
+async def test_a_few_large_checkouts_are_cleaned_and_kept_for_the_next_run(workspace, clone, monkeypatch):
     def kept():
         return list(workspace.state.glob("pool/*/work"))
 
     workspace.release(clone)
     assert clone.path.exists() and not kept()
     monkeypatch.setattr(pool, "LEAST_FILES", 3)
+    monkeypatch.setattr(pool, "MOST", 2)
     head = await built(workspace, clone.base, {"decoy/a": "decoy"}, "12/eve")
     for used in (clone, await workspace.clone("12/eve", head), await workspace.clone("12/kim", head)):
         write(used.path, {"x.log": "left", "../scratch/x": "left"})

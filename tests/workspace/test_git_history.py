@@ -94,6 +94,10 @@ async def test_packs_are_shared_until_history_is_rewritten_and_one_that_is_gone_
     git(root, "commit", "-qam", "Amended", "--amend")
     third = await clone_of(workspace, "3/ben")
     assert subjects(third.path) == ["Amended", "Start"] and "decoy" not in everything(third)
+    commit(root, "Fourth", {"a": "4"})
+    await clone_of(workspace, "3/ben")
+    assert len(list(workspace.state.glob("work.git/histories/*/packed"))) == 3
+    assert subjects(first.path) == ["Start"]
     git(root, "reflog", "expire", "--expire=now", "--all")
     git(root, "prune")
     assert len(subjects((await workspace.clone("4/ben", base, history=unpacked)).path)) == 1
@@ -106,13 +110,14 @@ async def test_a_subfolder_gets_only_its_own_history(root, tmp_path):
     commit(root, "decoy", {"other/x": "decoy 2"})
     git(root, "tag", "-am", "First", "v1")
     git(root, "switch", "-qc", "side")
+    commit(root, "Draft", {"my app/b": "0\n"})
     commit(root, "Side", {"my app/b": "1\n"})
     git(root, "switch", "-q", "main")
     commit(root, "decoy", {"other/x": "decoy 3"})
     git(root, "merge", "-qm", "decoy", "side")
     clone = await clone_of(Workspace(root / "my app", tmp_path / "state"))
-    assert subjects(clone.path) == ["Side", "Add the app"] and "decoy" not in everything(clone)
-    assert git(clone.path, "describe").startswith("v1-1-g") and git(clone.path, "tag") == "v1\n"
+    assert subjects(clone.path) == ["Side", "Draft", "Add the app"] and "decoy" not in everything(clone)
+    assert git(clone.path, "describe").startswith("v1-2-g") and git(clone.path, "tag") == "v1\n"
     assert git(clone.path, "status", "-s") == ""
     write(root, {"new/a": "1"})
     assert len(subjects((await clone_of(Workspace(root / "new", tmp_path / "new state"))).path)) == 1
