@@ -15,7 +15,7 @@ _KEPT = 4
 
 @dataclass(frozen=True)
 class Listing:
-    regular: Mapping[str, Entry]  # in order of their paths
+    regular: Mapping[str, Entry]  # in no set order
     links: frozenset[str]
     # Commits that differ only in what their files hold share these two.
     paths: list[str]
@@ -69,5 +69,4 @@ def _changed(old: Listing, entries: Mapping[str, Entry | None]) -> Listing:
             links.update([path] if entry else [])
     if not grown and len(regular) == len(old.regular) and links == old.links:
         return replace(old, regular=regular)
-    regular = {path: regular[path] for path in sorted(regular)} if grown else regular
-    return Listing(regular, frozenset(links), sorted([*regular, *links]) if links else list(regular))
+    return Listing(regular, frozenset(links), sorted([*regular, *links]))

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -235,7 +235,8 @@ async def _listing(repository: Repository, root: Path, state: Path) -> _Listing:
 
 
 async def _tracked(git: Git, prefix: str, left_out: list[str]) -> _Tracked:
-    parse = _parse_tracked.__wrapped__ if prefix else _parse_tracked  # a submodule must not displace the top
+    # A submodule's listing must not displace the top one from the cache.
+    parse: Callable[..., _Tracked] = _parse_tracked.__wrapped__ if prefix else _parse_tracked
     listing = await git.run("ls-files", "-z", "--stage", "-t")
     return await asyncio.to_thread(parse, listing, prefix, tuple(left_out))
 

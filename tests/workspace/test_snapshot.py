@@ -80,7 +80,7 @@ async def test_later_snapshots_follow_every_kind_of_change(workspace, root):
     fresh = Workspace(root, workspace.state.with_name("fresh"))
     assert await fresh.snapshot() == second
     derived, read = await workspace.regular_files(second), await fresh.regular_files(second)
-    assert list(derived.items()) == list(read.items()) and "linked" not in read
+    assert derived == read and "linked" not in read
 
 
 async def test_names_bytes_links_and_modes_reach_a_clone_exactly(workspace, root, home):
