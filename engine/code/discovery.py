@@ -51,6 +51,7 @@ _NODE = {
     "pnpm-lock.yaml": ("pnpm", "pnpm install --frozen-lockfile", "pnpm -r test"),
     "yarn.lock": ("yarn", "yarn install", "yarn workspaces run test"),
     "bun.lock": ("bun", "bun install", ""),
+    "bun.lockb": ("bun", "bun install", ""),
     "package-lock.json": ("npm", "npm ci", "npm test --workspaces --if-present"),
     "": ("npm", "npm install --no-package-lock", "npm test --workspaces --if-present"),
 }
@@ -63,6 +64,11 @@ class Suite:
     verify: tuple[str, ...]  # ways to run them, the likeliest first
     setup: str = ""  # installs what they need, with the network
     rebuild: str = ""  # builds their compiled modules again, without it
+    folder: str = ""  # with a slash at its end
+    sources: tuple[str, ...] = ("",)  # how the names of the files that it tests end
+
+    def covers(self, path: str) -> bool:
+        return path.startswith(self.folder) and path.endswith(self.sources)
 
 
 @dataclass(frozen=True)
@@ -107,16 +113,35 @@ def together(commands: Iterable[str]) -> str:
     return " && ".join(dict.fromkeys(filter(None, commands)))
 
 
+def left_out(found: Collection[Suite], command: str, paths: Iterable[str]) -> list[str]:
+    """The paths that only those suites test which are no part of the command."""
+    run = [one for one in found if any(f" && {way} && " in f" && {command} && " for way in one.verify)]
+    if any(way in command for one in run for way in one.verify if re.match("make |just |bash ", way)):
+        return []  # the project's own target may run them all
+    return [p for p in paths if any(one.covers(p) for one in found) and not any(one.covers(p) for one in run)]
+
+
 def _moved(suite: Suite, folder: str) -> Suite:
     def there(command: str) -> str:
         return command and f"(cd {shlex.quote(f'./{folder}' if folder[0] == '-' else folder)} && {command})"
 
-    return Suite(tuple(map(there, suite.verify)), there(suite.setup), there(suite.rebuild))
+    ways = tuple(map(there, suite.verify))
+    return Suite(ways, there(suite.setup), there(suite.rebuild), f"{folder}/", suite.sources)
 
 
 def _suites(folder: _Folder) -> list[Suite]:
-    kinds = (_python, _node, _cargo, _go, _maven, _gradle, _cmake)
-    found = [suite for kind in kinds if (suite := kind(folder))]
+    kinds = {
+        _python: ".py .pyx",
+        _node: ".js .cjs .mjs .jsx .ts .cts .mts .tsx .vue .svelte",
+        _cargo: ".rs",
+        _go: ".go",
+        _maven: ".java .kt",
+        _gradle: ".java .kt",
+        _cmake: ".c .cc .cpp .cxx .h .hpp",
+    }
+    found = [
+        replace(suite, sources=tuple(ends.split())) for kind, ends in kinds.items() if (suite := kind(folder))
+    ]
     # A project's own target or script often lints and installs too, so it comes after the runner itself.
     own = _own_commands(folder)
     if not found:
@@ -189,10 +214,14 @@ def _node(folder: _Folder) -> Suite | None:
     if ways and re.search("react-scripts|--watch", scripts["test"]):
         ways = [f"CI=true {ways[0]}"]
     is_a_workspace = bool(package.get("workspaces")) or folder.has("pnpm-workspace.yaml")
-    if not ways and is_a_workspace and every:
-        ways = ["yarn workspaces foreach -A run test" if folder.has(".yarnrc.yml") else every]
-    if ways and ("build" in scripts or (is_a_workspace and tool == "pnpm")):
-        ways.append(f"{tool} {'run' if 'build' in scripts else '-r'} build && {ways[0]}")
+    if tool == "yarn" and folder.has(".yarnrc.yml"):
+        every = "yarn workspaces foreach -At run test"
+    every = every if is_a_workspace else ""
+    if every and not ways:
+        ways = [every]
+    build = f"{tool} run build" if "build" in scripts else re.sub("(run )?test", "run build", every)
+    if ways and build:
+        ways.append(f"{build} && {ways[0]}")
     ways += [f"{tool} run {name}" for name in ("test:unit", "unit", "tests") if name in usable][:1]
     alone = not any(name in folder.texts for name in _PROJECTS[1:])
     if not ways and alone and "js\n" in folder.listing and _NODE_TEST.search(folder.listing):

@@ -66,7 +66,9 @@ def short_name(name: str) -> str:
 
 def nothing_ran(results: Results, output: str) -> bool:
     """Whether the runner found no tests, or not the ones that it was given."""
-    return bool(_NOTHING_RAN.search(output)) and not named(results, "passed")
+    # One of a command's suites may be empty, and unittest names what it could not find as a test.
+    failed = (name for name in named(results, "failed") if "._FailedTest" not in name)
+    return bool(_NOTHING_RAN.search(output)) and not named(results, "passed") and not any(failed)
 
 
 def ran_to_the_end(results: Results, output: str) -> bool:

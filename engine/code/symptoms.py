@@ -25,7 +25,7 @@ _NOT_FETCHED = re.compile(
 _LACKS = re.compile(
     r"No such file|ENOENT|[Nn]ot ?[Ff]ound|NOT_FOUND|No module named|ImportError|KeyError|not set\b"
     r"|(Cannot|Could not|Couldn't|Unable to|Failed to) (find|open|read|load|resolve)|does not exist"
-    r"|Permission denied|Read-only file system|[Mm]issing"
+    r"|Permission denied|Read-only file system|[Mm]issing|: undefined: |cannot find |no matching files"
 )
 _ERROR = re.compile(r"error|fatal|fail|cannot|can only", re.I)
 _USAGE = re.compile(r"^(npm \S+ )?Usage:.*", re.M | re.S)
@@ -65,7 +65,8 @@ def cannot_start(exit_code: int | None, output: str, manifests: Iterable[str]) -
     if missing := _NO_MODULE.search(output):
         name = re.escape(missing[1] or missing[2])
         listed = re.compile(rf"""(^\s*["']?|[\[,{{]\s*["']){name}\b""", re.M | re.I)
-        return any(map(listed.search, manifests))
+        own = re.compile(rf"""\bname *= *["']{name.replace("_", "[_-]")}["']""", re.I)  # yet to be written
+        return any(listed.search(text) and not own.search(text) for text in manifests)
     return bool(_NOT_FETCHED.search(output))
 
 

@@ -110,13 +110,16 @@ class _Baseline:
         if (command := self.run.record.verify) != first and _is_clear(check := await self._try(command)):
             return check
         best = [await self._best_way(suite) for suite in self.suites] or [await self._try(command)]
-        kept = [check for check in best if _is_clear(check) or named(check.tests, "passed")]
         if stopped := next((check for check in best if _stops_the_search(check)), None):
             return stopped
+        kept = [check for check in best if len(best) == 1 or await self._is_worth_keeping(check)]
         for check in best if kept else ():
             if check not in kept:
                 self._tell(f"`{check.command}` is left out of the verify command", check)
         return await self._try(discovery.together(check.command for check in kept or best[:1]))
+
+    async def _is_worth_keeping(self, check: Check) -> bool:
+        return _is_clear(check) or bool(named(check.tests, "passed") or await lacking.find(self.run, check))
 
     async def _best_way(self, suite: discovery.Suite) -> Check:
         checks: list[Check] = []
@@ -141,7 +144,7 @@ class _Baseline:
         if check.purpose == "setup":
             return await self._mend_setup(check)
         if is_ours and check.exit_code is None:
-            return self._do_without(check)
+            return await self._do_without(check)
         if check.status == "failed" and (lack := await lacking.find(run, check)):
             ask = Ask(
                 "question", f"The crew's copy lacks {lack.names}", f"{lack.advice} Or answer: {_ANSWERS}"
@@ -164,7 +167,7 @@ class _Baseline:
                 if "network" not in run.equipment.turns.services.needs.granted:  # that is for one run
                     await options.remember(run.org, run.store, network=True)
         elif stuck and is_ours:
-            self._do_without(check)
+            await self._do_without(check)
         elif stuck or (symptoms.is_offline(check.output) and not is_ours):
             await self._cannot_start(check, "verify")
         return None
@@ -217,9 +220,12 @@ class _Baseline:
             return True
         return False
 
-    def _do_without(self, check: Check) -> None:
-        self._tell(f"`{check.command}` is not used as the verify command, so the crew may choose one", check)
-        self.run.record.verify, self.run.record.verify_by = "", ""
+    async def _do_without(self, check: Check) -> None:
+        record, latest = self.run.record, (await Memory.of(self.run.store)).latest
+        is_untried = latest and all(one.command != latest for one in self._checks.values())
+        record.verify, record.verify_by = (latest, "earlier") if is_untried else ("", "")
+        instead = f"`{latest}` is tried again" if is_untried else "the crew may choose one"
+        self._tell(f"`{check.command}` is not used as the verify command, so {instead}", check)
 
     def _tell(self, what: str, check: Check) -> None:
         said = f"{what}. On your files as they are, it said:\n{symptoms.cause(check.output)}"

@@ -61,12 +61,24 @@ async def set_up(run: ActiveRun, id: str, stage_id: str, clone: Clone) -> Check 
     return await _execute(run, id, stage_id, "setup", clone) if run.record.setup else None
 
 
-async def trial(run: ActiveRun, seconds: float) -> Check:
-    """The verify command on the snapshot, with no network and off the record."""
-    clone = await run.clone(".verify", run.record.base, fresh=True)
+async def trial(run: ActiveRun, failed: Check, share: list[str], env: list[str]) -> Check:
+    """A baseline again, off the record. It is given more only once the setup and its network are gone."""
+    record = run.record
+    run.halt.check()
+    clone = await run.clone(".verify", record.base, fresh=True)
+    if record.setup:
+        await _run(run, await _draft(run, "", "", "setup", clone), clone, LONGEST_SECONDS, network=True)
+    given = replace(record, verify=failed.command, share=[*record.share, *share], env=[*record.env, *env])
+    run = replace(run, record=given)
+    clone = await run.clone(".verify", record.base, keep=True)
     check = await _draft(run, "", "", "baseline", clone)
-    await _run(run, check, clone, seconds, network=False)
+    await _run(run, check, clone, 60 + 10 * failed.seconds, network=False)
     return check
+
+
+async def end_trials(run: ActiveRun) -> None:
+    """Their clone may hold copies of secret files."""
+    run.equipment.workspace.release(await run.clone(".verify", run.record.base, fresh=True))
 
 
 async def _draft(run: ActiveRun, id: str, stage_id: str, purpose: CheckPurpose, clone: Clone) -> Check:

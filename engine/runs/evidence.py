@@ -11,6 +11,7 @@
 | `broken` | The operator's tests that then fail, or that no longer run |
 | `shown_by` | The id of the check that shows it |
 | `worthless` | A model chose the command, and it passes without the change |
+| `unseen` | The changed files that the command does not test |
 """
 
 from collections.abc import Sequence
@@ -65,6 +66,11 @@ def findings(run: Run) -> list[str]:
         lines.append("Nothing tests the change: no test that passes now fails without it.")
     if known["old_failures"]:
         lines.append(f"Failed before the run, and still fail: {_named(known['old_failures'])}.")
+    if unseen := known.get("unseen"):
+        lines.append(
+            f"The verify command does not see the changes to {_named(unseen)}:"
+            " it leaves out their tests, or uses what was built from them before the run."
+        )
     if known["worthless"]:
         lines.append(
             ("A model chose the command" if run.verify_by == "model" else "The command is an earlier run's")

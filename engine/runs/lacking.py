@@ -6,7 +6,7 @@ leave no record, and nobody sees their output.
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -14,11 +14,11 @@ from engine.code import symptoms
 from engine.code.reports import named
 from engine.runs import commands
 from engine.runs.active import ActiveRun
-from engine.workspace import ignores, source
+from engine.workspace import ecosystems, ignores, source
 from store.records import Check
 
 _QUICK_SECONDS = 10  # a slower command is tried again only if its output speaks of something missing
-_MOST_TRIALS = 8
+_MOST_TRIALS = 9
 _MOST_LENT = 200
 _OF_NO_USE = (
     *ignores.GENERATED,
@@ -54,32 +54,48 @@ class Lack:
 
     @property
     def advice(self) -> str:
-        built = any(_matches(f"{path}/", (*ignores.BUILD_OUTPUT, "out/", "bin/")) for path in self.share)
-        stale = " If the command does not build it again, tests will not see changes to its sources." * built
+        stale = " Changes to its sources then stay unverified, so a command that builds it first is better."
+        stale *= any(map(is_built, self.share))
         return (
             "With that, more tests pass. Yes shares it, here and in later runs, and the crew's models can"
             f" then read it.{stale}"
         )
 
 
+def is_built(path: str) -> bool:
+    """Whether it is a folder of what was compiled from the sources beside it."""
+    return Path(path).name in ("dist", "build", "_build", "out", "lib", "bin", "obj", "target", "classes")
+
+
 async def find(run: ActiveRun, failed: Check) -> Lack | None:
     """As few things as can be told apart in a few trials, with which fewer tests fail."""
     worth_it = failed.seconds < _QUICK_SECONDS or symptoms.lacks_something(failed.output)
-    if run.record.setup or not worth_it or not await run.equipment.sandbox.available():
+    if not worth_it or not await run.equipment.sandbox.available():
         return None
     likely, others = await _suspects(run, failed.output)
+    if run.record.setup:  # it runs again for each trial, and makes its own dependency folders
+        root, others = run.equipment.workspace.root, []
+        likely = [path for path in likely if not ecosystems.is_dependency_folder(root, path.rstrip("/"))]
+    if not likely and not others:
+        return None
+    try:
+        return await _fewest(run, failed, likely, others)
+    finally:
+        await commands.end_trials(run)
+
+
+async def _fewest(run: ActiveRun, failed: Check, likely: list[str], others: list[str]) -> Lack | None:
     trials = 0
 
     async def passing(things: list[str]) -> tuple[bool, int]:
         nonlocal trials
-        trials, lack, record = trials + 1, Lack.of(things), run.record
-        given = replace(record, share=[*record.share, *lack.share], env=[*record.env, *lack.env])
-        return _standing(await commands.trial(replace(run, record=given), 60 + 10 * failed.seconds))
+        trials, lack = trials + 1, Lack.of(things)
+        return _standing(await commands.trial(run, failed, lack.share, lack.env))
 
     things, best = likely, await passing(likely) if likely else (False, 0)
     if others and not best[0] and (with_all := await passing([*likely, *others])) > best:
         things, best = [*likely, *others], with_all
-    if not things or best <= _standing(failed):
+    if best <= _standing(failed) or await passing([]) >= best:  # a test may fail only now and then
         return None
     size = len(things)
     while len(things) > 1 and size > 1:  # leave out ever smaller pieces, the least likely first
@@ -115,8 +131,10 @@ async def _suspects(run: ActiveRun, output: str) -> tuple[list[str], list[str]]:
     likely += [path for path in beyond if os.path.exists(path) and path not in record.share]
     others = [path for path in ignored if path not in likely]
     around = await source.owner(workspace.root)
-    if around and around.prefix and str(around.top) not in (*record.share, *likely):
-        others.insert(0, str(around.top))
+    if around and around.prefix:
+        above = [up / "node_modules" for up in workspace.root.parents if up.is_relative_to(around.top)]
+        paths = (str(path) for path in (*above, around.top) if path.exists())
+        others[:0] = [path for path in paths if path not in (*record.share, *likely)]
     return likely[:_MOST_LENT], others[:_MOST_LENT]
 
 

@@ -33,6 +33,7 @@ class Memory:
     verify: str = ""
     verify_by: Chooser = ""
     setup: str = ""
+    latest: str = ""  # the last command that passed, for when none that was found can start
     approved: list[str] = field(default_factory=list)  # setup commands that may use the network
     conditions: str = ""  # a digest of how the verify command was last run
     passes: dict[str, bool] = field(default_factory=dict)  # by commit, of the last two
@@ -50,7 +51,8 @@ class Memory:
         """For a run whose operator has chosen none."""
         same = self.layout == _layout(suites, share)
         known = same or not suites
-        setup: tuple[str, Chooser] = (self.setup, "earlier") if known and self.setup else ("", "")
+        is_needed = self.setup and (known or not share)  # else the operator may have installed it all
+        setup: tuple[str, Chooser] = (self.setup, "earlier") if is_needed else ("", "")
         if known and self.verify:
             return Commands(self.verify, self.verify_by if same else "earlier", *setup)
         verify = discovery.together(suite.verify[0] for suite in suites)
@@ -75,7 +77,7 @@ async def learn(run: ActiveRun, commit: str, *, passed: bool) -> None:
     earlier = [*known.passes.items()][-1:] if known.conditions == conditions(record) else []
     known.conditions, known.passes = conditions(record), dict([*earlier, (commit, passed)])
     if passed:
-        layout = _layout(found := await suites_of(run), record.share)
+        layout, known.latest = _layout(found := await suites_of(run), record.share), record.verify
         if record.verify_by != "operator" or not found:  # theirs may be meant for one brief
             known.verify = record.verify
             known.verify_by = "project" if record.verify_by == "project" else "earlier"

@@ -8,9 +8,10 @@ import asyncio
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from engine.code import reports, scope, splice, testing
+from engine.code import discovery, reports, scope, splice, symptoms, testing
 from engine.code.reports import named
-from engine.runs import briefing, commands
+from engine.code.syntax import language
+from engine.runs import briefing, commands, lacking, memory
 from engine.runs.active import ActiveRun
 from engine.runs.trees import Trees, texts
 from engine.turn.ledger import digest
@@ -28,6 +29,9 @@ async def judge(run: ActiveRun, stage_id: str, number: int) -> Check:
     if run.baseline:
         run.briefed.set()  # after a resume, no prompt may have been made
         await run.baseline
+    if record.setup_by == "model":  # as a rule it has no network with which to make a lock file
+        files = await run.equipment.workspace.files(record.head)
+        record.setup = symptoms.without_lock_file(record.setup, files) or record.setup
     check = await checks.on("verify", record.head, await checks.patience())
     if check.purpose == "setup" or check.status == "denied":
         record.verification, record.evidence = "failed" if check.status == "failed" else "unverified", {}
@@ -89,7 +93,7 @@ class _Judge:
         record, failing = self.run.record, _failures(self.check)
         old = failing & _failures(await self.checks.on("baseline", record.base)) if failing else set()
         evidence: Json = {"proven": False, "fixed": [], "changed_tests": [], "broken": [], "worthless": False}
-        evidence |= {"new_failures": sorted(failing - old), "old_failures": sorted(old)}
+        evidence |= {"new_failures": sorted(failing - old), "old_failures": sorted(old), "unseen": []}
         if self.check.status == "failed" and not failing and await self._never_passed():
             return "unverified", evidence | {"old_failures": [record.verify]}
         if self.check.status == "failed" and (not failing or failing - old):
@@ -108,7 +112,17 @@ class _Judge:
         )
         if (had_tests or trees.edits_a_script) and (changed := self._changed_tests(trees, own, baseline)):
             return "tests_changed", evidence | changed | {"shown_by": own.id}
-        return "unverified" if old or evidence["worthless"] else "verified", evidence
+        evidence["unseen"] = await self._unseen(trees, evidence["proven"])
+        return "unverified" if old or evidence["worthless"] or evidence["unseen"] else "verified", evidence
+
+    async def _unseen(self, trees: Trees, proven: bool) -> list[str]:
+        record, unseen = self.run.record, set[str]()
+        if record.verify_by == "project":
+            unseen |= {*discovery.left_out(await memory.suites_of(self.run), record.verify, trees.code)}
+        if not proven:
+            packages = tuple(path[: path.rfind("/") + 1] for path in record.share if lacking.is_built(path))
+            unseen |= {path for path in trees.code if language(path) and path.startswith(packages)}
+        return sorted(unseen)
 
     async def _never_passed(self) -> bool:
         """Whether a command that the engine chose failed before the run, and is not what the run is for."""

@@ -85,6 +85,8 @@ def test_other_ways_follow_the_likeliest():
     )
     [node] = found({"package.json": package(scripts={"test": "jest", "build": "tsc"})})
     assert node.verify == ("npm test", "npm run build && npm test")
+    [node] = found({"package.json": package(workspaces=["*"], scripts={"test": "jest"})})
+    assert node.verify[1] == "npm run build --workspaces --if-present && npm test"
     [cmake] = found({"CMakeLists.txt": 'option(FMT_TEST "Tests" OFF)\nenable_testing()'})
     assert "-DFMT_TEST=ON" in cmake.verify[0] and "--no-tests=error" in cmake.verify[0]
 
@@ -96,6 +98,12 @@ def test_the_cause_is_shown_and_the_usage_text_is_not():
     assert symptoms.cause("one\nsh: 1: jest: not found\n" + "more\n" * 9) == "sh: 1: jest: not found"
     assert symptoms.without_lock_file("npm ci --silent", ["package.json"]) == "npm install --silent"
     assert not symptoms.without_lock_file("npm ci", ["package-lock.json"])
+
+
+def test_a_projects_own_package_is_no_missing_dependency():
+    manifest = 'name = "my-shop"\npackages = ["my_shop"]\ndependencies = ["six"]'
+    assert symptoms.cannot_start(2, "No module named 'six'", [manifest])
+    assert not symptoms.cannot_start(2, "No module named 'my_shop'", [manifest])
 
 
 def test_results_of_ctest_and_mocha():

@@ -37,6 +37,11 @@ def test_what_a_runner_prints_is_read(runner, wanted):
     assert endings(results) == wanted and not nothing_ran(results, printed(runner))
 
 
+def test_an_empty_suite_does_not_hide_the_failure_of_another():
+    output = "test result: ok. 0 passed; 0 failed\ntest a ... FAILED\n"
+    assert nothing_ran({}, output) and not nothing_ran(read([], output), output)
+
+
 def test_a_report_is_preferred_and_a_second_runners_failures_are_kept():
     report = (PRINTED / "pytest.xml").read_bytes()
     results = read([report], printed("pytest"))

@@ -52,6 +52,7 @@ async def test_a_found_command_that_cannot_start_leaves_the_choice_to_the_crew_a
     run = await world.run()
     assert (run.verify, run.verify_by, run.verification) == (VERIFY, "model", "verified")
     play(world)
+    write(world.workspace, {"Makefile": "check:\n\t@no-such-runner\n"})  # so the search begins again
     run = await world.run()
     assert (run.verify, run.verify_by, run.verification) == (VERIFY, "earlier", "verified")
     write(world.workspace, {"calc.py": FIXED})
@@ -88,6 +89,15 @@ async def test_npm_ci_with_no_lock_file_names_the_cause_and_offers_npm_install(w
     asked, run = await answered(world, yes=True)
     assert "needs a lock file" in asked.subject and "Usage" not in asked.reason
     assert (run.setup, run.verification) == ("npm install", "verified")
+
+
+async def test_a_models_npm_ci_with_no_lock_file_costs_no_repair(world, npm):
+    await need_sandbox()
+    staff(world, approvals={})
+    play(world, build=writes({"calc.py": FIXED}, setup="npm ci"))
+    await world.run(verify=VERIFY)
+    asked, run = await answered(world, yes=True)
+    assert (asked.subject, run.verification, taken(world)) == ("npm install", "verified", ["build ben"])
 
 
 async def test_what_the_copy_lacks_is_named_before_any_call_and_shared_with_one_yes(world, monkeypatch):
@@ -148,3 +158,25 @@ async def test_an_extension_is_built_again_when_its_source_changes_and_no_fallba
     run = await world.run(verify=f"test ! -e {module} || cmp fast.c {module}")
     assert (run.verification, taken(world)) == ("verified", ["build ben", "repair ben"])
     assert "without fast, which did not compile" in heard(world, "repair").latest_task
+
+
+async def test_a_change_that_the_command_cannot_see_is_not_verified(world, npm):
+    write(world.workspace, {"calc.py": FIXED, "test_calc.py": unittests(add="calc.add(1, 2) == 3")})
+    write(world.workspace, {"requirements.txt": "six\n", ".gitignore": "dist\n", "lib/dist/a.py": ""})
+    staff(world, workspace={"share": ["lib/dist"]})
+    play(world, build=writes({"left_out.js": ")", "lib/a.py": ")", "seen.py": ""}))
+    run = await world.run("Add a note.")
+    assert (run.verification, run.evidence["unseen"]) == ("unverified", ["left_out.js", "lib/a.py"])
+    assert "does not see the changes to `left_out.js`" in run.outcome
+
+
+async def test_trials_follow_a_setup_and_leave_no_secret_behind(world, tmp_path):
+    await need_sandbox()
+    write(
+        world.workspace, make("cat installed .env") | {".env": "WORD=sesame\n", ".gitignore": "installed\n"}
+    )
+    staff(world, workspace={"setup": "test ! -e .env && touch installed"})
+    play(world, build=writes(NOTE))
+    assert ((await world.run()).paused_for, world.vendor.requests) == ("approval", [])
+    assert [one.subject for one in await world.find(Approval)] == ["The crew's copy lacks .env"]
+    assert list(tmp_path.rglob(".env")) == [world.workspace / ".env"]
