@@ -46,14 +46,15 @@ _EXTENSIONS = {
     r"ext_modules|rust_extensions": "{python} setup.py -q build_ext --inplace",
     r"ext-modules": "{python} -c 'import setuptools; setuptools.setup()' -q build_ext --inplace",
 }
+_EVERY = "npm test --workspaces --if-present"
 # By lock file: the package manager, how it installs, and how it tests every package of a workspace.
 _NODE = {
     "pnpm-lock.yaml": ("pnpm", "pnpm install --frozen-lockfile", "pnpm -r test"),
-    "yarn.lock": ("yarn", "yarn install", "yarn workspaces run test"),
+    "yarn.lock": ("yarn", "yarn install", _EVERY),  # Yarn 1 would stop at a package that has no such script
     "bun.lock": ("bun", "bun install", ""),
     "bun.lockb": ("bun", "bun install", ""),
-    "package-lock.json": ("npm", "npm ci", "npm test --workspaces --if-present"),
-    "": ("npm", "npm install --no-package-lock", "npm test --workspaces --if-present"),
+    "package-lock.json": ("npm", "npm ci", _EVERY),
+    "": ("npm", "npm install --no-package-lock", _EVERY),
 }
 
 
@@ -90,7 +91,7 @@ def manifests(files: Iterable[str]) -> list[str]:
 
 
 def suites(files: Collection[str], texts: Mapping[str, str], python: str) -> list[Suite]:
-    """Those of the project at the root or, if there is none, of the projects in its folders."""
+    """Those of the project at the root, and of the projects in its folders that it does not cover."""
 
     def within(folder: str) -> list[Suite]:
         paths = [path.removeprefix(folder) for path in files if path.startswith(folder)] if folder else files
@@ -103,9 +104,11 @@ def suites(files: Collection[str], texts: Mapping[str, str], python: str) -> lis
     )
     is_a_project = any(name in texts for name in (*_PROJECTS, *MAKEFILES, "go.work"))
     at_root = within("") if is_a_project or not folders else []
-    if at_root or len(folders) > _MOST_SUBPROJECTS:
+    if len(folders) > _MOST_SUBPROJECTS:
         return at_root
-    found = [_moved(suite, folder) for folder in folders for suite in within(f"{folder}/")]
+    below = [_moved(suite, folder) for folder in folders for suite in within(f"{folder}/")]
+    apart = [one for one in below if not any(root.covers(one.sources[0]) for root in at_root)]
+    found = [*at_root, *(one for one in apart if one.sources[0] or not at_root)]
     return found or ([] if is_a_project or not folders else within(""))
 
 
@@ -139,8 +142,11 @@ def _suites(folder: _Folder) -> list[Suite]:
         _gradle: ".java .kt",
         _cmake: ".c .cc .cpp .cxx .h .hpp",
     }
+    compiled = f" {kinds[_cargo]} {kinds[_cmake]}"  # an extension is tested through what imports it
     found = [
-        replace(suite, sources=tuple(ends.split())) for kind, ends in kinds.items() if (suite := kind(folder))
+        replace(suite, sources=tuple((ends + compiled * bool(suite.rebuild)).split()))
+        for kind, ends in kinds.items()
+        if (suite := kind(folder))
     ]
     # A project's own target or script often lints and installs too, so it comes after the runner itself.
     own = _own_commands(folder)

@@ -7,7 +7,7 @@ operator's question. Where the command is known to work, the try runs beside the
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from engine.code import discovery, scope, symptoms, testing
 from engine.code.reports import named, nothing_ran
@@ -17,7 +17,6 @@ from engine.runs import commands, lacking, memory, options
 from engine.runs.active import ActiveRun, StageFailed
 from engine.runs.memory import Memory
 from engine.runs.trees import texts
-from engine.turn.ledger import digest
 from store.records import Approval, Check, Json, Run, Setting
 
 LONGEST_FOUND_SECONDS = 600  # a command that nobody chose may be a suite of hours
@@ -60,11 +59,18 @@ async def _beside(run: ActiveRun) -> None:
     record = run.record
     await run.briefed.wait()  # until then, it would only delay the first call
     id = f"{record.id}/baseline/beside"
-    if await commands.finished(run, id):
+    earlier = await commands.finished(run, f"{id}/shared") or await commands.finished(run, id)
+    if earlier and (earlier.status != "failed" or record.evidence):
         return
-    check = await commands.verify(run, id, "", "baseline", record.base)
+    check = earlier or await commands.verify(run, id, "", "baseline", record.base)
+    if check.id == id and check.status == "failed" and (lack := await lacking.find(run, check)):
+        answer = await _ask(run, lack.question("No goes on without it."), check, lack.names)
+        if _is_a_yes(answer):
+            await _share(run, lack)
+            check = await commands.verify(run, f"{id}/shared", "", "baseline", record.base)
     await memory.learn(run, record.base, passed=_passes(check))
-    if check.status == "failed" and not named(check.tests, "passed") and await _cannot_start(run, check):
+    is_stuck = check.status == "failed" and not named(check.tests, "passed") and not earlier
+    if is_stuck and await _cannot_start(run, check):
         raise StageFailed(
             f"`{check.command}` worked before, and now cannot start on your files as they are."
             f" Mend that and resume.\n{symptoms.cause(check.output)}"
@@ -146,12 +152,8 @@ class _Baseline:
         if is_ours and check.exit_code is None:
             return await self._do_without(check)
         if check.status == "failed" and (lack := await lacking.find(run, check)):
-            ask = Ask(
-                "question", f"The crew's copy lacks {lack.names}", f"{lack.advice} Or answer: {_ANSWERS}"
-            )
-            if await self._agrees(ask, check):
-                record.share, record.env = [*record.share, *lack.share], [*record.env, *lack.env]
-                await options.remember(run.org, run.store, share=lack.share, env=lack.env)
+            if await self._agrees(lack.question(f"Or answer: {_ANSWERS}"), check, lack.names):
+                await _share(run, lack)
             return None
         stuck = await (self._shows_nothing(check) if is_ours else _cannot_start(run, check))
         if stuck and not nothing_ran(check.tests, check.output) and (setup := await self._setup(check)):
@@ -181,7 +183,8 @@ class _Baseline:
             return
         elif instead := symptoms.without_lock_file(check.command, files):
             choices = f"Yes runs `{instead}` in its place, for this run. No goes on unverified."
-            if await self._agrees(Ask("question", f"`{check.command}` needs a lock file", choices), check):
+            ask = Ask("question", f"`{check.command}` needs a lock file", choices)
+            if await self._agrees(ask, check, instead):
                 record.setup = instead
         else:
             await self._cannot_start(check, "setup")
@@ -201,21 +204,15 @@ class _Baseline:
             Ask("question", f"The {what} command cannot start: {check.command}", choices), check
         )
 
-    async def _agrees(self, ask: Ask, check: Check) -> bool:
+    async def _agrees(self, ask: Ask, check: Check, about: str = "") -> bool:
         """Whether the answer is a plain yes. A no, or another verify command, is acted on here."""
         run, record = self.run, self.run.record
-        seen = f"On your files as they are, `{check.command}` said:\n{symptoms.cause(check.output)}\n"
-        key = f"{record.id}/baseline/{ask.kind}/{digest(ask.subject)}"
-        answer: Approval = await run.equipment.turns.services.needs.ask(
-            key, Ask(ask.kind, ask.subject, seen + ask.reason), run.halt, seat="", run_id=record.id
-        )
-        said = answer.answer.strip()
-        word = said.casefold().rstrip(".")
-        if answer.status != "approved" or word in ("no", "n"):
+        answer = await _ask(run, ask, check, about or record.verify)
+        if not _is_a_yes(answer):
             record.verify = ""  # if it was the operator's choice, no model may put another in its place
-        elif ask.kind == "question" and word not in ("", "yes", "y", "ok"):
-            record.verify, record.verify_by = said, "operator"
-            await options.remember(run.org, run.store, verify=said)
+        elif ask.kind == "question" and _word(answer) not in ("", "yes", "y", "ok"):
+            record.verify, record.verify_by = answer.answer.strip(), "operator"
+            await options.remember(run.org, run.store, verify=record.verify)
         else:
             return True
         return False
@@ -230,6 +227,27 @@ class _Baseline:
     def _tell(self, what: str, check: Check) -> None:
         said = f"{what}. On your files as they are, it said:\n{symptoms.cause(check.output)}"
         self.run.equipment.turns.services.bus.publish(Notice(said, "warning"))
+
+
+async def _ask(run: ActiveRun, ask: Ask, check: Check, about: str) -> Approval:
+    seen = f"On your files as they are, `{check.command}` said:\n{symptoms.cause(check.output)}\n"
+    id, needs = run.record.id, run.equipment.turns.services.needs
+    ask = replace(ask, reason=seen + ask.reason)
+    return await needs.ask(f"{id}/baseline/{ask.kind}/{about}", ask, run.halt, seat="", run_id=id)
+
+
+def _word(answer: Approval) -> str:
+    return answer.answer.strip().casefold().rstrip(".")
+
+
+def _is_a_yes(answer: Approval) -> bool:
+    return answer.status == "approved" and _word(answer) not in ("no", "n")
+
+
+async def _share(run: ActiveRun, lack: lacking.Lack) -> None:
+    record = run.record
+    record.share, record.env = [*record.share, *lack.share], [*record.env, *lack.env]
+    await options.remember(run.org, run.store, share=lack.share, env=lack.env)
 
 
 def _passes(check: Check) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from engine.code import symptoms
 from engine.code.reports import named
+from engine.core.needs import Ask
 from engine.runs import commands
 from engine.runs.active import ActiveRun
 from engine.workspace import ecosystems, ignores, source
@@ -52,14 +53,14 @@ class Lack:
         names = [*self.share, *(f"the variable {name}" for name in self.env)]
         return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
 
-    @property
-    def advice(self) -> str:
+    def question(self, choices: str) -> Ask:
         stale = " Changes to its sources then stay unverified, so a command that builds it first is better."
         stale *= any(map(is_built, self.share))
-        return (
+        advice = (
             "With that, more tests pass. Yes shares it, here and in later runs, and the crew's models can"
-            f" then read it.{stale}"
+            f" then read it.{stale} {choices}"
         )
+        return Ask("question", f"The crew's copy lacks {self.names}", advice)
 
 
 def is_built(path: str) -> bool:

@@ -129,7 +129,10 @@ class _Judge:
         record, first = self.run.record, await self.checks.before_the_run()
         about_it = scope.is_about_tests(record.brief) or scope.is_a_bug_report(record.brief)
         is_aside = record.verify_by == "earlier" or (record.verify_by == "project" and not about_it)
-        return is_aside and first is not None and first.status == "failed" and not first.tests
+        if not is_aside or first is None or first.status != "failed" or _failures(first):
+            return False
+        # What fails may be a step after the tests, such as a linter.
+        return named(first.tests, "passed") <= named(self.check.tests, "passed")
 
     async def _proof(self, trees: Trees) -> Json:
         """What fails on the old code, given the run's tests, and passes on the new."""

@@ -53,6 +53,11 @@ VENV = "python3 -m venv .venv && .venv/bin/pip install -q"
             "go mod download",
         ),
         ({"Makefile": "all:\n\tcc a.c\ncheck: all\n\t./a.out"}, "make check", ""),
+        (
+            {"go.mod": "", "a_test.go": "", "b/go.mod": "", "b/a_test.go": "", "web/package.json": TESTED},
+            "go test ./... && (cd web && npm test)",
+            "go mod download && (cd web && npm install --no-package-lock)",
+        ),
         ({"run_tests.sh": ""}, "bash run_tests.sh", ""),
         (
             {

@@ -61,7 +61,7 @@ async def test_a_found_command_that_cannot_start_leaves_the_choice_to_the_crew_a
 
 
 async def test_a_found_command_that_never_passed_costs_no_repair_unless_the_brief_is_about_a_fault(world):
-    write(world.workspace, make(VERIFY))
+    write(world.workspace, make(f"echo ok 1 - first; {VERIFY}"))
     staff(world)
     play(world, build=writes(NOTE), repair=writes({"calc.py": FIXED}))
     run = await world.run("Add a note.")
@@ -180,3 +180,17 @@ async def test_trials_follow_a_setup_and_leave_no_secret_behind(world, tmp_path)
     assert ((await world.run()).paused_for, world.vendor.requests) == ("approval", [])
     assert [one.subject for one in await world.find(Approval)] == ["The crew's copy lacks .env"]
     assert list(tmp_path.rglob(".env")) == [world.workspace / ".env"]
+
+
+async def test_a_lack_that_shows_beside_the_first_turn_is_asked_about_before_any_repair(world):
+    await need_sandbox()
+    write(world.workspace, {"main.txt": "calc.py", ".gitignore": "made.h\n", "made.h": ""})
+    staff(world)
+    play(world, build=writes(NOTE))
+    await world.run(verify="xargs cat < main.txt")
+    write(world.workspace, {"main.txt": "made.h"})
+    world.vendor.requests.clear()
+    await world.run(verify="xargs cat < main.txt")
+    asked, run = await answered(world, yes=True)
+    assert (asked.subject, run.verification) == ("The crew's copy lacks made.h", "verified")
+    assert taken(world) == ["build ben"] and await world.find(Check, "id LIKE '%/beside/shared'")
