@@ -84,10 +84,8 @@ def without_lock_file(command: str, files: Collection[str]) -> str:
 
 def cause(output: str) -> str:
     """A few lines for the operator: those that name what is missing, or else the errors, or else the last."""
-    lines = list(
-        dict.fromkeys(line.strip()[:200] for line in _USAGE.sub("", output).splitlines() if line.strip())
-    )
+    lines = list(dict.fromkeys(filter(None, map(str.strip, _USAGE.sub("", output).splitlines()))))
     for sign in (_NO_PROGRAM, _NO_MODULE, _NOT_FETCHED, _OFFLINE, _LACKS, _ERROR):
         if found := list(filter(sign.search, lines)):
-            return "\n".join(found[:4])
-    return "\n".join(lines[-4:]) or "(nothing)"
+            return "\n".join(line[:300] for line in found[:4])
+    return "\n".join(line[:300] for line in lines[-4:]) or "(nothing)"

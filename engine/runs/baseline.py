@@ -67,6 +67,7 @@ async def _beside(run: ActiveRun) -> None:
         answer = await _ask(run, lack.question("No goes on without it."), check, lack.names)
         if _is_a_yes(answer):
             await _share(run, lack)
+            await run.store.save(record)
             check = await commands.verify(run, f"{id}/shared", "", "baseline", record.base)
     await memory.learn(run, record.base, passed=_passes(check))
     is_stuck = check.status == "failed" and not named(check.tests, "passed") and not earlier
@@ -182,9 +183,7 @@ class _Baseline:
         elif not (await _cannot_start(self.run, check) or symptoms.is_offline(check.output)):
             return
         elif instead := symptoms.without_lock_file(check.command, files):
-            choices = f"Yes runs `{instead}` in its place, for this run. No goes on unverified."
-            ask = Ask("question", f"`{check.command}` needs a lock file", choices)
-            if await self._agrees(ask, check, instead):
+            if await self._agrees(_lock_question(check, instead, "No goes on unverified."), check, instead):
                 record.setup = instead
         else:
             await self._cannot_start(check, "setup")
@@ -227,6 +226,23 @@ class _Baseline:
     def _tell(self, what: str, check: Check) -> None:
         said = f"{what}. On your files as they are, it said:\n{symptoms.cause(check.output)}"
         self.run.equipment.turns.services.bus.publish(Notice(said, "warning"))
+
+
+async def did_without_a_lock_file(run: ActiveRun, setup: Check) -> bool:
+    """Whether a setup that failed on the work has been replaced. A new project has had no baseline."""
+    record, needs = run.record, run.equipment.turns.services.needs
+    instead = symptoms.without_lock_file(setup.command, await run.equipment.workspace.files(setup.commit))
+    if not instead:
+        return False
+    ask = _lock_question(setup, instead, "No leaves it to the crew.")
+    answer = await needs.ask(f"{record.id}/lock/{instead}", ask, run.halt, seat="", run_id=record.id)
+    record.setup = instead if _is_a_yes(answer) else record.setup
+    return _is_a_yes(answer)
+
+
+def _lock_question(setup: Check, instead: str, otherwise: str) -> Ask:
+    choices = f"Yes runs `{instead}` in its place, for this run. {otherwise}"
+    return Ask("question", f"`{setup.command}` needs a lock file", choices)
 
 
 async def _ask(run: ActiveRun, ask: Ask, check: Check, about: str) -> Approval:

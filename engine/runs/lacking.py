@@ -16,6 +16,7 @@ from engine.core.needs import Ask
 from engine.runs import commands
 from engine.runs.active import ActiveRun
 from engine.workspace import ecosystems, ignores, source
+from engine.workspace.secrets import is_secret
 from store.records import Check
 
 _QUICK_SECONDS = 10  # a slower command is tried again only if its output speaks of something missing
@@ -71,11 +72,14 @@ def is_built(path: str) -> bool:
 async def find(run: ActiveRun, failed: Check) -> Lack | None:
     """As few things as can be told apart in a few trials, with which fewer tests fail."""
     worth_it = failed.seconds < _QUICK_SECONDS or symptoms.lacks_something(failed.output)
-    if not worth_it or not await run.equipment.sandbox.available():
+    if not worth_it:
         return None
-    likely, others = await _suspects(run, failed.output)
+    root, (likely, others) = run.equipment.workspace.root, await _suspects(run, failed.output)
+    if not await run.equipment.sandbox.available():  # nothing would keep a secret from the network
+        files = (path for path in likely if path[0] not in "$/" and os.path.isfile(root / path))
+        likely, others = [path for path in files if not is_secret(root, path)], []
     if run.record.setup:  # it runs again for each trial, and makes its own dependency folders
-        root, others = run.equipment.workspace.root, []
+        others = []
         likely = [path for path in likely if not ecosystems.is_dependency_folder(root, path.rstrip("/"))]
     if not likely and not others:
         return None

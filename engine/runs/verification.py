@@ -13,6 +13,7 @@ from engine.code.reports import named
 from engine.code.syntax import language
 from engine.runs import briefing, commands, lacking, memory
 from engine.runs.active import ActiveRun
+from engine.runs.baseline import did_without_a_lock_file
 from engine.runs.trees import Trees, texts
 from engine.turn.ledger import digest
 from store.records import Check, CheckPurpose, Json
@@ -33,6 +34,8 @@ async def judge(run: ActiveRun, stage_id: str, number: int) -> Check:
         files = await run.equipment.workspace.files(record.head)
         record.setup = symptoms.without_lock_file(record.setup, files) or record.setup
     check = await checks.on("verify", record.head, await checks.patience())
+    if check.purpose == "setup" and await did_without_a_lock_file(run, check):
+        check = await checks.on("verify", record.head, await checks.patience())
     if check.purpose == "setup" or check.status == "denied":
         record.verification, record.evidence = "failed" if check.status == "failed" else "unverified", {}
     else:

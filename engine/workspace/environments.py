@@ -63,6 +63,9 @@ def _candidates(root: Path) -> Iterator[Path]:
     if name := re.search(r"""^name: *["']?([\w.-]+)""", wanted, re.M):
         known = map(Path, _text(home / ".conda/environments.txt").splitlines())
         yield from (path for path in known if path.name == name[1])
+    # The packages of a monorepo share the one at its top.
+    top = next((up for up in (root, *root.parents) if os.path.exists(up / ".git")), root)
+    yield from (up / ".venv" for up in root.parents if up.is_relative_to(top))
 
 
 def _folders(variable: str, *usual: Path) -> list[Path]:

@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from engine.workspace import environments
+from engine.workspace.sandbox import Sandbox
 from store.records import Approval, Check
 from tests.runs.projects import unittests
 from tests.runs.rig import heard, need_sandbox, play, staff, taken, writes
@@ -89,6 +91,17 @@ async def test_npm_ci_with_no_lock_file_names_the_cause_and_offers_npm_install(w
     asked, run = await answered(world, yes=True)
     assert "needs a lock file" in asked.subject and "Usage" not in asked.reason
     assert (run.setup, run.verification) == ("npm install", "verified")
+
+
+async def test_so_it_does_when_the_crew_has_only_just_written_the_project(world, npm):
+    manifest = (world.workspace / "package.json").read_text()
+    (world.workspace / "package.json").unlink()
+    staff(world, workspace={"setup": "npm ci"})
+    play(world, build=writes({"calc.py": FIXED, "package.json": manifest}, verify="npm test"))
+    await world.run()
+    asked, run = await answered(world, yes=True)
+    assert "needs a lock file" in asked.subject
+    assert (run.setup, run.verification, taken(world)) == ("npm install", "verified", ["build ben"])
 
 
 async def test_a_models_npm_ci_with_no_lock_file_costs_no_repair(world, npm):
@@ -194,3 +207,23 @@ async def test_a_lack_that_shows_beside_the_first_turn_is_asked_about_before_any
     asked, run = await answered(world, yes=True)
     assert (asked.subject, run.verification) == ("The crew's copy lacks made.h", "verified")
     assert taken(world) == ["build ben"] and await world.find(Check, "id LIKE '%/beside/shared'")
+
+
+@pytest.mark.parametrize(("name", "questions"), [("made.h", 1), (".env", 0)])
+async def test_with_no_sandbox_a_trial_is_given_no_secret(world, monkeypatch, name, questions):
+    async def never(self):
+        return False
+
+    monkeypatch.setattr(Sandbox, "available", never)
+    write(world.workspace, make(f"cat {name}") | {name: "WORD=sesame\n", ".gitignore": name})
+    staff(world)
+    play(world, build=writes(NOTE))
+    await world.run("Add a note.")
+    assert len(await world.find(Approval, "kind = 'question'")) == questions
+
+
+def test_a_package_of_a_monorepo_gets_the_environment_at_its_top(tmp_path, monkeypatch):
+    monkeypatch.setattr(environments, "active", lambda: None)
+    write(tmp_path, {"all/.git/HEAD": "", "all/.venv/pyvenv.cfg": "", "all/a/x": "", "all/b/.git/HEAD": ""})
+    assert environments.of_project(tmp_path / "all/a") == [(tmp_path / "all/.venv").resolve()]
+    assert environments.of_project(tmp_path / "all/b") == []
