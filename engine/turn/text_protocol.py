@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from engine.code.gaps import GAP
 from engine.models.messages import Call, Json, ToolSpec
 from store.records import ToolCall
 
@@ -131,6 +132,8 @@ def is_complete(expected: Expected | None, shown: str, text: str) -> bool:
     blocks = list(_FENCE.finditer(text))
     if expected not in _CODE or _CALL_BEGUN.search(text):
         return False
+    if expected == "edit" and not blocks and f" {GAP}\n" in text and text.startswith("```"):
+        return True  # it has copied the gap that it was to fill
     if not blocks:
         longest = _LONGEST_DIAGNOSIS if expected == "edit" else _LONGEST_PREAMBLE
         return len(text) > longest and not (_CODE_BEGUN.search(text) or _BARE_CODE.match(text))

@@ -72,6 +72,7 @@ def test_a_verdict_is_read_and_never_assumed(reply, verdicts):
         ("edit", OLD, True),
         ("edit", f"This is wrong:\n{OLD}", False),
         ("edit", NEW[:-4], False),
+        ("edit", "```py\ndef add(a, b):\n    ???\n", True),
         ("edit", RAMBLE, True),
         ("edit", f"{RAMBLE}\n```py\n", False),
         ("edits", RAMBLE, False),
