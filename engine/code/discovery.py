@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from engine.code.testing import MAKEFILES, cannot_fail
+from engine.code.testing import MAKEFILES, cannot_fail, recipes
 
 _PROJECTS = (
     *("package.json", "pyproject.toml", "setup.py", "requirements.txt", "manage.py", "Cargo.toml"),
@@ -18,26 +18,15 @@ _PROJECTS = (
 _READ = (*_PROJECTS, *MAKEFILES, "setup.cfg", "tox.ini", "go.work")
 _NO_PROJECT = re.compile(r"\.|(docs?|examples?|samples?|bench\w*|vendor|third_party|tests?|fixtures)$")
 _MOST_SUBPROJECTS = 4
+_TELLING = ("src/", "script", "bin/", "ci/", "requirements/")  # other folders tell only by their tests
 _PYTHON_TEST = re.compile(r"^(?:.*/)?(test_[^/\n]*|[^/\n]*_test|tests?)\.py$", re.M)
 _NODE_TEST = re.compile(r"[._-]test\.[cm]?js$|^test/.*\.[cm]?js$|^test\.[cm]?js$", re.M)
 _SCRIPT = re.compile(
     r"^(?:(?:scripts?|bin|ci|tests?)/)?(?:run[_-]?)?(?:tests?|check)\.sh$|^scripts?/test$", re.M
 )
 # No setup command can install these.
-TOOLCHAINS = (
-    "node",
-    "npm",
-    "pnpm",
-    "yarn",
-    "bun",
-    "python3",
-    "cargo",
-    "go",
-    "mvn",
-    "gradle",
-    "cmake",
-    "make",
-)
+TOOLCHAINS = {"node", "npm", "pnpm", "yarn", "bun", "python3", "cargo", "go", "mvn", "gradle", "make"}
+TOOLCHAINS |= {"cmake", "ctest"}
 _TEST_GROUPS = ("test", "tests", "testing", "dev")
 # How a Python project's compiled modules are built again, by a sign in its manifests.
 _EXTENSIONS = {
@@ -46,6 +35,8 @@ _EXTENSIONS = {
     r"ext_modules|rust_extensions": "{python} setup.py -q build_ext --inplace",
     r"ext-modules": "{python} -c 'import setuptools; setuptools.setup()' -q build_ext --inplace",
 }
+# Runners that may wait for changes for ever, unless they are told that nobody is there.
+_WATCHES = re.compile(r"\bvitest\b(?! (--)?run\b)|react-scripts|--watch")
 _EVERY = "npm test --workspaces --if-present"
 # By lock file: the package manager, how it installs, and how it tests every package of a workspace.
 _NODE = {
@@ -95,6 +86,7 @@ def suites(files: Collection[str], texts: Mapping[str, str], python: str) -> lis
 
     def within(folder: str) -> list[Suite]:
         paths = [path.removeprefix(folder) for path in files if path.startswith(folder)] if folder else files
+        paths = [path for path in paths if "test" in path or "/" not in path or path.startswith(_TELLING)]
         own = {path.removeprefix(folder): text for path, text in texts.items() if path.startswith(folder)}
         return _suites(_Folder("\n".join(["", *paths, ""]), own, python))
 
@@ -217,14 +209,15 @@ def _node(folder: _Folder) -> Suite | None:
         name for name, body in scripts.items() if not cannot_fail(body) and "no test specified" not in body
     }
     ways = [f"{tool} run test" if tool == "bun" else f"{tool} test"] if "test" in usable else []
-    if ways and re.search("react-scripts|--watch", scripts["test"]):
-        ways = [f"CI=true {ways[0]}"]
     is_a_workspace = bool(package.get("workspaces")) or folder.has("pnpm-workspace.yaml")
     if tool == "yarn" and folder.has(".yarnrc.yml"):
         every = "yarn workspaces foreach -At run test"
     every = every if is_a_workspace else ""
     if every and not ways:
         ways = [every]
+    reached = recipes("package.json", folder.text("package.json").removeprefix("\ufeff"), "test")
+    if _WATCHES.search(reached) or (is_a_workspace and '"vitest"' in folder.text(*folder.texts)):
+        ways = [f"CI=true {way}" for way in ways]
     build = f"{tool} run build" if "build" in scripts else re.sub("(run )?test", "run build", every)
     if ways and build:
         ways.append(f"{build} && {ways[0]}")

@@ -18,7 +18,8 @@ from engine.workspace.toolchains import MANAGERS, PATH_VARIABLES
 _HARMLESS = """
     USER LOGNAME SHELL TERM COLORTERM NO_COLOR CI TZ LANG LANGUAGE SOURCE_DATE_EPOCH
     LC_(ALL|COLLATE|CTYPE|MESSAGES|MONETARY|NUMERIC|TIME) (?i:(HTTPS?|ALL|NO)_PROXY)
-    (PYENV|RBENV|NODENV|ASDF_[A-Z]+)_VERSION RUSTUP_(TOOLCHAIN|AUTO_INSTALL) CONDA_DEFAULT_ENV
+    (PYENV|RBENV|NODENV|ASDF_[A-Z]+)_VERSION RUSTUP_(TOOLCHAIN|AUTO_INSTALL)
+    CONDA_(DEFAULT_ENV|SHLVL|EXE) MAMBA_(EXE|ROOT_PREFIX)
     CC CXX FC AR LD (C|CXX|CPP|F|LD|MAKE|RUST|GO)FLAGS CMAKE_(GENERATOR|BUILD_TYPE) MACOSX_DEPLOYMENT_TARGET
     NIX_(CC|BINTOOLS|CFLAGS_COMPILE|LDFLAGS|(CC|BINTOOLS)_WRAPPER_TARGET_[a-zA-Z0-9_]+)
     PYTHON(UTF8|IOENCODING|HASHSEED|WARNINGS) PYTEST_ADDOPTS NODE_(ENV|OPTIONS) RUST_BACKTRACE
@@ -43,7 +44,12 @@ _PROGRAMS = (".venv/bin", "venv/bin", "node_modules/.bin")
 
 def inherited(secrets: Secrets) -> dict[str, str]:
     """PATH stays whole: `pytest` means what it means in the operator's shell."""
-    env = {name: without_logins(value) for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+    conda = os.environ.get("CONDA_PREFIX")  # its packages set variables that lead to their data
+    env = {
+        name: without_logins(value)
+        for name, value in os.environ.items()
+        if _INHERITED.fullmatch(name) or (conda and value.startswith(f"{conda}/") and os.path.exists(value))
+    }
     env = {name: SECRET_OPTION.sub("", value) for name, value in env.items()}  # as in MAVEN_OPTS
     env = {name: value for name, value in env.items() if not (secrets.found_in(value) or is_ours(value))}
     env["PATH"] = os.pathsep.join(os.get_exec_path())

@@ -44,6 +44,12 @@ VENV = "python3 -m venv .venv && .venv/bin/pip install -q"
             "pnpm install --frozen-lockfile",
         ),
         ({"package.json": package(scripts={"test": "react-scripts test"})}, "CI=true npm test", ""),
+        (
+            {"package.json": package(scripts={"test": "npm run unit", "unit": "vitest"})},
+            "CI=true npm test",
+            "",
+        ),
+        ({"package.json": package(scripts={"test": "vitest run", "dev": "vitest"})}, "npm test", ""),
         ({"package.json": "[", "a.test.js": ""}, "node --test", ""),
         ({"Cargo.toml": "[package]\n[workspace]"}, "cargo test --workspace", "cargo fetch"),
         ({"go.mod": "", "a_test.go": ""}, "go test ./...", "go mod download"),

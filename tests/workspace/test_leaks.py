@@ -142,12 +142,14 @@ async def test_the_macos_profile_names_what_may_be_read(workspace, home):
         assert not any(map(path.is_relative_to, folders))
 
 
-async def test_commands_get_only_harmless_variables(sandbox, workspace, monkeypatch):
+async def test_commands_get_only_harmless_variables(sandbox, workspace, monkeypatch, tmp_path):
     names = ["GH_PAT", "MYSQL_PWD", "SLACK_WEBHOOK_URL", "DATABASE_URL", "PYTHON_LICENCE", "LC_COOKIE"]
     names += ["".join(random.Random(seed).choices("ABCDEFGH_", k=9)) for seed in range(20)]
     for name in names:
         monkeypatch.setenv(name, "decoy")
     kept = {"TZ": "Asia/Tokyo", "CFLAGS": "-O1", "LC_TIME": "C", "https_proxy": "http://proxy.test:3128"}
+    (data := tmp_path / "conda/share/proj").mkdir(parents=True)
+    kept |= {"CONDA_PREFIX": str(tmp_path / "conda"), "CONDA_SHLVL": "1", "PROJ_DATA": str(data)}
     for name, value in (kept | {"https_proxy": "http://ada:decoy@proxy.test:3128"}).items():
         monkeypatch.setenv(name, value)
     text = await output(sandbox, await clone_of(workspace), "env")
