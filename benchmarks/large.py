@@ -20,7 +20,7 @@ from engine.runs.options import Options
 from store.records import Charge
 
 FILES = 100_000
-RUNS = 4
+RUNS = ("", "after an edit", "after an edit", "after a commit", "two builders", "two builders again")
 VERIFY = "grep -q . file_0.txt"
 ROOT = Path(tempfile.gettempdir(), "crewlet-tui-large")
 
@@ -66,22 +66,23 @@ async def measure(site, root):
     async with open_crew(load(site.org_file), root, site.state, attended=False) as crew:
         await crew.models()
         disk = 0
-        for number in range(1, RUNS + 1):
+        for number, about in enumerate(RUNS, 1):
             (root / f"area_0/package_0/module_{number}.py").write_text(material.text(-number, 1000))
-            if last := number == 4:
+            if "commit" in about:
                 (root / "area_0/new.py").write_text(material.text(0, 1000))
                 git(root, "add", "--all")
                 git(root, "commit", "--message", "Edits")
             await asyncio.sleep(1.1)  # git rereads what was written in the same second as its index
             status = status_seconds(root)
             began, cpu = time.time(), cpu_seconds()
-            run = await crew.runs.wait(await crew.start("Add a note. READS=1", Options(verify=VERIFY)))
+            options = Options(verify=VERIFY, attempts=2 if "builders" in about else 0)
+            run = await crew.runs.wait(await crew.start("Add a note. READS=1", options))
             assert run.verification == "verified", run.error
             await crew.workspace.sweep()
             cpu = cpu_seconds() - cpu
             first = min(one.created_at for one in await crew.store.find(Charge, "run_id = ?", run.id)) - began
             before, disk = disk, megabytes(site.state)
-            name = f"{number}, after {'a commit' if last else 'an edit'}" if number > 1 else "1"
+            name = f"{number}, {about}".rstrip(", ")
             times = [
                 ms(status),
                 f"{ms(first)}, {first / status:.1f} times that",
