@@ -47,5 +47,7 @@ def _in_turn(found: list[Suspect], count: int) -> list[Suspect]:
 
 def _changes(patch: str, suspect: Suspect) -> bool:
     return f" a/{suspect.path}\n" in patch and any(
-        f"\n-{line}\n" in patch for line in suspect.body.splitlines() if line.strip()
+        f"\n-{line}\n" in patch or f"\n {line}\n+" in patch
+        for line in suspect.body.splitlines()
+        if line.strip()
     )

@@ -5,6 +5,8 @@ from engine.runs.stage import Steps, absences, answer, failed, headed, instructi
 from engine.turn.prompt import Section, fill
 from store.records import Turn
 
+SMALL_MODEL_LOOKS = 3  # in each of which it must object, to send back work that a test proves
+
 
 async def review_loop(steps: Steps, seats: list[str], step: str) -> str:
     """The reviewers read side by side and the first seat, the chair, rules. Any one of them may fail."""
@@ -22,7 +24,28 @@ async def review_loop(steps: Steps, seats: list[str], step: str) -> str:
         rulings = [turn for turn in reviews if verdict(turn)] or rulings
     require(rulings)
     advice = [ruled(turn) for turn in reviews if turn not in rulings]
+    for number in range(2, SMALL_MODEL_LOOKS + 1):
+        if not _is_a_weak_objection(steps, rulings):
+            break
+        look = steps.turn(
+            f"{key}/verdict/{number}",
+            chair,
+            "Another look",
+            task,
+            kind="review",
+            sections=[heard],
+            temperature=0.9,
+        )
+        if verdict((again := await steps.together(key, [look], spare=True))[0]) == "approve":
+            advice, rulings = [*advice, *map(ruled, rulings), "A fresh look did not repeat that."], again
     return "\n\n".join([*missing, *advice, await settle(steps, rulings, step, "review")])
+
+
+def _is_a_weak_objection(steps: Steps, rulings: list[Turn]) -> bool:
+    """A small free model objects to sound work now and then, and its revisions tend to break it."""
+    record, route = steps.run.record, rulings[0].route
+    proven = record.verification == "verified" and record.evidence["proven"]
+    return proven and verdict(rulings[0]) == "revise" and "text_protocol" in route and bool(route.get("free"))
 
 
 async def settle(steps: Steps, rulings: list[Turn], step: str, kind: str) -> str:

@@ -36,6 +36,12 @@ _BARE_CODE = re.compile(
     r"(async |export |pub )*(def|class|function|fn|func) \w+.*[:{(]$|from \S+ import (?s:.*)\ndef ", re.M
 )
 _SHOULD_BE = re.compile(r"\b(?:should be|to|with):?\s*?(?:`([^`\n]+)`|\n((?: {4}.*\n?)+))")
+# Code with no fence ends where prose begins or, if one function was asked for, where anything else does.
+_BARE_CODE_ENDS = [
+    re.compile(rf"^([ \t]+\S.*|\}};?)\n\n+(?={follows})", re.M)
+    for follows in (r"[A-Z][a-z']*,? [a-z`]", r"[^\s}]")
+]
+_DIFF_HEADER = re.compile(r"(diff --git|index|---|\+\+\+|@@) ")
 _CALL_BEGUN = re.compile(r"<(tool_|function|invoke)|\[TOOL_CALLS\]|\A\s*[{\[]")
 _CODE_BEGUN = re.compile(r"```|~~~|<{5}")
 _RULED = re.compile(r"\W*(Verdict\W*)?APPROVED?\W*[.\n]")
@@ -100,7 +106,8 @@ def implied_calls(text: str, expected: Expected) -> list[Written]:
     said = _FENCE.sub("", _REPLACEMENT.sub("", text)).strip()
     if expected in _CODE:
         if not has_code(text) and _BARE_CODE.match(text):
-            text = f"```\n{text}\n```"
+            ended = _BARE_CODE_ENDS[expected == "edit"].search(text)
+            text = f"```\n{text[: ended.end()].rstrip() if ended else text}\n```"
         elif not has_code(text) and expected == "edit" and (lines := _SHOULD_BE.findall(text)):
             text = f"```\n{''.join(lines[-1]).rstrip()}\n```"
         edits = list(_edits(text))
@@ -134,9 +141,11 @@ def is_complete(expected: Expected | None, shown: str, text: str) -> bool:
         return False
     if expected == "edit" and not blocks and f" {GAP}\n" in text and text.startswith("```"):
         return True  # it has copied the gap that it was to fill
+    if not blocks and _BARE_CODE.match(text):
+        return bool(_BARE_CODE_ENDS[expected == "edit"].search(text))
     if not blocks:
         longest = _LONGEST_DIAGNOSIS if expected == "edit" else _LONGEST_PREAMBLE
-        return len(text) > longest and not (_CODE_BEGUN.search(text) or _BARE_CODE.match(text))
+        return len(text) > longest and not _CODE_BEGUN.search(text)
     after = text[blocks[-1].end() :]
     code = [block["body"] for block in blocks if _BARE_CODE.search(block["body"])]
     new = [body for body in code if " ".join(body.split()) not in shown]
@@ -202,6 +211,8 @@ def _edits(text: str) -> Iterator[Written]:
         after = end
         if len(lines[n]) <= 3 and any(lines[n] < later for later in lines[n + 1 :]):
             continue  # the changed lines, before the whole function
+        if info.strip().lower() == "diff":
+            info, body = " ".join(re.findall(r"^\+\+\+ (?:b/)?(\S+)", body, re.M)), _after_the_diff(body)
         first, _, rest = body.partition("\n")
         if inside := _PATH_COMMENT.fullmatch(first):
             body = rest
@@ -214,3 +225,17 @@ def _edits(text: str) -> Iterator[Written]:
             path and _PATH_COMMENT.fullmatch(lead_in.strip("*`: "))
         ):
             yield _written("update_file", {"path": path, "content": body})
+
+
+def _after_the_diff(body: str) -> str:
+    """A diff without hunk headers is a small model's, which marks only the lines that it changes."""
+    lines = [line for line in body.splitlines(keepends=True) if not _DIFF_HEADER.match(line)]
+    margin = 1 if all(line[0] in " +-\n" for line in lines) and "\n@@" in f"\n{body}" else 0
+    kept = (re.sub(r"^\+", " ", line) for line in lines if line[0] != "-")
+    shifted = (line[margin:] or "\n" for line in kept)
+    return "".join(line if margin else _on_a_stop(line) for line in shifted)
+
+
+def _on_a_stop(line: str) -> str:
+    """A sign and its space push a line one or two columns past its indentation."""
+    return line[(len(line) - len(line.lstrip(" "))) % 4 :]

@@ -63,9 +63,17 @@ async def test_a_reply_that_goes_on_talking_is_not_waited_for(world):
 @pytest.mark.parametrize("answer", [say("The sum is right."), block(FIXED)], ids=["prose", "the same code"])
 async def test_a_builder_may_stand_by_its_work(world, answer):
     local(world)
-    world.vendor.play(block(FIXED), say("REVISE: it should subtract."), answer, APPROVE)
+    world.vendor.play(block(FIXED), *[say("REVISE: it should subtract.")] * 3, answer, APPROVE)
     run, code = await mended(world)
     assert (run.status, run.verdict, code) == ("done", "approve", FIXED)
+
+
+async def test_an_objection_to_proven_work_that_a_fresh_look_does_not_repeat_is_only_reported(world):
+    local(world)
+    world.vendor.play(block(FIXED), say("REVISE: it should subtract."), APPROVE)
+    run, code = await mended(world)
+    assert (run.verdict, code, len(world.vendor.requests)) == ("approve", FIXED, 3)
+    assert "it should subtract" in run.outcome
 
 
 async def test_a_call_that_the_server_takes_out_of_the_text_still_runs(world):

@@ -26,6 +26,12 @@ def read(text, expected="edits"):
         (f"```python\n# File: calc.py\n{FIXED}```", "calc.py"),
         (NEW, ""),
         (FIXED.strip(), ""),
+        (f"{FIXED}\nHowever, it's worth a note.", ""),
+        ("```diff\ndef add(a, b):\n-    return a - b\n+    return a + b\n```", ""),
+        (
+            "```diff\n+++ b/calc.py\n@@ -1 +1 @@\n def add(a, b):\n-    return 0\n+    return a + b\n```",
+            "calc.py",
+        ),
         (f"Change it to\n```py\nreturn a + b\n```\nso that it reads\n{NEW}\nRun\n```sh\npytest\n```", ""),
     ],
 )
@@ -73,6 +79,9 @@ def test_a_verdict_is_read_and_never_assumed(reply, verdicts):
         ("edit", f"This is wrong:\n{OLD}", False),
         ("edit", NEW[:-4], False),
         ("edit", "```py\ndef add(a, b):\n    ???\n", True),
+        ("edit", f"{FIXED}\n# or more simply", True),
+        ("edit", f"import os\n\n{FIXED}\n", False),
+        ("edits", f"{FIXED}\ndef double(a):", False),
         ("edit", RAMBLE, True),
         ("edit", f"{RAMBLE}\n```py\n", False),
         ("edits", RAMBLE, False),
