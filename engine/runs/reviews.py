@@ -44,7 +44,7 @@ async def review_loop(steps: Steps, seats: list[str], step: str) -> str:
 def _is_a_weak_objection(steps: Steps, rulings: list[Turn]) -> bool:
     """A small free model objects to sound work now and then, and its revisions tend to break it."""
     record, route = steps.run.record, rulings[0].route
-    proven = record.verification == "verified" and record.evidence["proven"]
+    proven = record.verification == "verified" and record.evidence.get("proven", False)
     return proven and verdict(rulings[0]) == "revise" and "text_protocol" in route and bool(route.get("free"))
 
 
