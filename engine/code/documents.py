@@ -68,7 +68,7 @@ class Documents:
         root = workspace.root.resolve()
         found = await source.owner(root) if enclosing_folders(root) else None
         top, prefix = (found.top, found.prefix) if found else (root, "")
-        listed, regular = sorted(await workspace.files(commit)), await workspace.regular_files(commit)
+        listed, regular = await workspace.files(commit), await workspace.regular_files(commit)
         return cls(workspace, commit, top, prefix, listed, regular)
 
     @property

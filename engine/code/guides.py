@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from engine.code.documents import Documents
+from engine.workspace.disk import parents
 
 NAMES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 # Deeper down, `docs/agents.md` is a page about agents.
@@ -39,7 +40,7 @@ async def at_the_top(documents: Documents) -> list[Guide]:
 
 async def beside(documents: Documents, paths: Iterable[str]) -> list[Guide]:
     """Those in the folders between the workspace and these files, outermost first."""
-    folders = {path[: slash.start()] for path in paths for slash in re.finditer("/", path)}
+    folders = {folder for path in paths for folder in parents(path)}
     return await _read(documents, [documents.prefix + folder for folder in sorted(folders)], NAMES)
 
 

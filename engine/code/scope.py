@@ -39,7 +39,7 @@ def asks_for(
     sentences = re.split(r"(?<=[.;!?])\s+|\n|, (?=but)", brief)
     brief = "\n".join(s for s in sentences if not (_SETS_ASIDE.search(s) and re.search("test", s, re.I)))
     names = {short_name(name) for name in failing}
-    if _ABOUT_TESTS.search(brief) or names & {word for word in WORD.findall(brief) if "test" in word.lower()}:
+    if is_about_tests(brief) or names & {word for word in WORD.findall(brief) if "test" in word.lower()}:
         return True
     if _KEEPS_BEHAVIOUR.match(brief):
         return False

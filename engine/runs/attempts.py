@@ -13,6 +13,7 @@ from engine.code.syntax import is_test, language
 from engine.core.tasks import side_by_side
 from engine.runs import briefing, context
 from engine.runs.active import decisions, restore
+from engine.runs.evidence import is_proven
 from engine.runs.retries import Retry, retry
 from engine.runs.stage import Steps, failed, instructions, require, said
 from engine.runs.trees import texts
@@ -169,8 +170,7 @@ async def _best_part(steps: Steps, whole: _Candidate, key: str) -> _Candidate:
     for text in await asyncio.to_thread(parts, path, before, after, most):
         record.head = await workspace.overlay(base, base, [], {path: text.encode(errors="surrogateescape")})
         part = await _verified(steps, whole.turn, key, repairs=0)
-        proven = record.verification == "verified" and record.evidence["proven"]
-        if proven and (whole.missed or part.risks < whole.risks):
+        if is_proven(record) and (whole.missed or part.risks < whole.risks):
             return replace(part, is_part=True)
     restore(record, whole.decided)
     return whole

@@ -16,8 +16,7 @@ from engine.core.needs import Ask
 from engine.runs import commands, lacking, memory, options
 from engine.runs.active import ActiveRun, StageFailed
 from engine.runs.memory import Memory
-from engine.runs.trees import texts
-from store.records import Approval, Check, Json, Run, Setting
+from store.records import Approval, Check, Run, Setting
 
 LONGEST_FOUND_SECONDS = 600  # a command that nobody chose may be a suite of hours
 _ANSWERS = "yes with a verify command uses that one, no goes on unverified."
@@ -285,8 +284,7 @@ async def _is_confined(run: ActiveRun) -> bool:
 
 
 async def _cannot_start(run: ActiveRun, check: Check) -> bool:
-    workspace, base = run.equipment.workspace, run.record.base
-    manifests: Json = await texts(workspace, base, discovery.manifests(await workspace.files(base)))
+    manifests = await run.once(memory.manifests, run.equipment.workspace, run.record.base)
     if check.purpose == "setup":  # unless it is for a project that is yet to be written
         return bool(manifests) or not symptoms.wants_a_manifest(check.output)
     return symptoms.cannot_start(check.exit_code, check.output, manifests.values())

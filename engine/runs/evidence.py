@@ -41,6 +41,11 @@ def state(verification: str) -> str:
     return _STATES.get(verification, verification)
 
 
+def is_proven(run: Run) -> bool:
+    """A run of the first release may be verified, and have no evidence."""
+    return run.verification == "verified" and bool(run.evidence.get("proven"))
+
+
 def warning(run: Run) -> str:
     """What must be read before anything else."""
     if run.verification != "tests_changed":

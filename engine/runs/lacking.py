@@ -7,7 +7,6 @@ leave no record, and nobody sees their output.
 import os
 import re
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 
 from engine.code import symptoms
@@ -22,17 +21,8 @@ from store.records import Check
 _QUICK_SECONDS = 10  # a slower command is tried again only if its output speaks of something missing
 _MOST_TRIALS = 9
 _MOST_LENT = 200
-_OF_NO_USE = (
-    *ignores.GENERATED,
-    ".idea/",
-    ".vscode/",
-    ".claude/",
-    "*.log",
-    "*.swp",
-    "*~",
-    "htmlcov/",
-    "coverage/",
-)
+_OF_NO_USE = " ".join(name.removesuffix("/") for name in ignores.GENERATED)
+_OF_NO_USE += " .idea .vscode .claude *.log *.swp *~ htmlcov coverage"
 _PATH = re.compile(r"""(?<![\w./])((?:\.\.)?/[^\s'"`:,)]+)""")
 _THE_SHELLS_OWN = ("HOME", "PATH", "PWD", "OLDPWD", "TMPDIR", "SHLVL")
 
@@ -123,7 +113,7 @@ async def _suspects(run: ActiveRun, output: str) -> tuple[list[str], list[str]]:
     ignored = [
         path
         for path in await workspace.ignored()
-        if path.removesuffix("/") not in record.share and not _matches(path, _OF_NO_USE)
+        if (name := path.removesuffix("/")) not in record.share and not ecosystems.matches(name, _OF_NO_USE)
     ]
     words = set(re.findall(r"[\w-]+", complaints))
     likely = [path for path in ignored if Path(path).name.lstrip(".").partition(".")[0] in words]
@@ -141,7 +131,3 @@ async def _suspects(run: ActiveRun, output: str) -> tuple[list[str], list[str]]:
         paths = (str(path) for path in (*above, around.top) if path.exists())
         others[:0] = [path for path in paths if path not in (*record.share, *likely)]
     return likely[:_MOST_LENT], others[:_MOST_LENT]
-
-
-def _matches(path: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatch(Path(path).name, pattern.removesuffix("/")) for pattern in patterns)

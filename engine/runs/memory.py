@@ -91,11 +91,15 @@ async def suites_of(run: ActiveRun) -> list[discovery.Suite]:
     return await run.once(suites, run.equipment.workspace, run.record.base, *run.record.share)
 
 
+async def manifests(workspace: Workspace, commit: str) -> dict[str, str]:
+    return await texts(workspace, commit, await workspace.from_files(commit, discovery.manifests))
+
+
 async def suites(workspace: Workspace, commit: str, *share: str) -> list[discovery.Suite]:
-    manifests = await texts(workspace, commit, await workspace.from_files(commit, discovery.manifests))
+    found = await manifests(workspace, commit)
     has_python = shutil.which("python") or any(is_environment(workspace.root / path) for path in share)
     python = "python" if has_python else "python3"
-    return list(await workspace.from_files(commit, discovery.suites, manifests, python))
+    return list(await workspace.from_files(commit, discovery.suites, found, python))
 
 
 def _layout(suites: list[discovery.Suite], share: list[str]) -> str:

@@ -1,6 +1,7 @@
 """Reviews and tests: a verdict, the authors' answer to an objection, and a second look at that alone."""
 
 from engine.runs.active import StageFailed, decisions, restore
+from engine.runs.evidence import is_proven
 from engine.runs.stage import Steps, absences, answer, failed, headed, instructions, require, said
 from engine.turn.prompt import Section, fill
 from store.records import Turn
@@ -43,9 +44,9 @@ async def review_loop(steps: Steps, seats: list[str], step: str) -> str:
 
 def _is_a_weak_objection(steps: Steps, rulings: list[Turn]) -> bool:
     """A small free model objects to sound work now and then, and its revisions tend to break it."""
-    record, route = steps.run.record, rulings[0].route
-    proven = record.verification == "verified" and record.evidence.get("proven", False)
-    return proven and verdict(rulings[0]) == "revise" and "text_protocol" in route and bool(route.get("free"))
+    route = rulings[0].route
+    is_small = "text_protocol" in route and bool(route.get("free"))
+    return is_small and verdict(rulings[0]) == "revise" and is_proven(steps.run.record)
 
 
 async def settle(steps: Steps, rulings: list[Turn], step: str, kind: str) -> str:

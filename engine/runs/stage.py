@@ -17,6 +17,7 @@ from engine.runs import commands, context, pipelines, verification
 from engine.runs.active import ActiveRun, StageFailed
 from engine.runs.assignment import StageTurn, unresolved
 from engine.runs.casting import parts
+from engine.runs.evidence import is_proven
 from engine.runs.kinds import CrewWork, FirstWork, StageWork
 from engine.turn.prompt import Section, fill
 from store.records import Check, Setting, Stage, Turn
@@ -228,8 +229,7 @@ class Steps:
             return Evidence(cheap_first, setbacks)
         # A review follows the builders up, which also lets it read what they cached.
         troubled = any(last["setbacks"] for last in record.conversations.values())
-        proven = record.verification == "verified" and record.evidence.get("proven", False)
-        return Evidence(cheap_first, int(cheap_first and troubled), unproven=not proven)
+        return Evidence(cheap_first, int(cheap_first and troubled), unproven=not is_proven(record))
 
     async def _check(self, number: int) -> Check:
         return await verification.judge(self.run, self.stage.id, number)

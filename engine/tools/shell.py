@@ -205,8 +205,8 @@ def shell_tool(sandbox: Sandbox) -> Tool:
                 f"Not run: only {MOST_IN_BACKGROUND} commands can be in the background at once."
                 f" Stop one with shell_output. {background.listing()}"
             )
-        # Python holds back what it prints to a pipe, and a shell that exits takes its jobs with it.
-        prefix = "export PYTHONUNBUFFERED=1; " + ("trap wait EXIT; " if leaves_a_job(command) else "")
+        # A shell that exits takes its jobs with it.
+        prefix = "trap wait EXIT; " if leaves_a_job(command) else ""
 
         async def run(on_output: OnOutput) -> Finished:
             return await sandbox.run(

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from engine.workspace import ignores
 from engine.workspace.clone import Clone
-from engine.workspace.disk import obstacle, parents, remove, to_the_end
+from engine.workspace.disk import parents, remove, to_the_end
 from engine.workspace.git import IDENTITY, Git, joined
 from engine.workspace.packs import Supplied
+from engine.workspace.paths import PathRefused, Place
 from engine.workspace.repository import (
     RAW_BYTES,
     SUBMODULE,
@@ -48,14 +49,12 @@ async def make(clone: Clone, supplied: Supplied, *, as_applied: bool) -> None:
 
 def has_strayed(clone: Clone) -> bool:
     """Whether a model has left its files at another commit: detached, in a bisect or on an older branch."""
-    with suppress(OSError):  # a `.git` that is gone or broken says nothing
-        if not obstacle(clone.path, ".git/HEAD"):
-            flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-            with open(os.open(clone.path / ".git/HEAD", flags), "rb") as file:
-                words = os.pread(file.fileno(), 1000, 0).split()
-            if len(words) == 1 or os.path.lexists(clone.path / ".git/BISECT_START"):
-                return True
-            return not set(words).isdisjoint(clone.path.with_name(_OTHER_BRANCHES).read_bytes().split())
+    with suppress(OSError, PathRefused):  # a `.git` that is gone or broken says nothing
+        with Place(clone.path, (".git", "HEAD"), "HEAD").open() as file:
+            words = file.read(1000).split()
+        if len(words) == 1 or os.path.lexists(clone.path / ".git/BISECT_START"):
+            return True
+        return not set(words).isdisjoint(clone.path.with_name(_OTHER_BRANCHES).read_bytes().split())
     return False
 
 

@@ -73,6 +73,7 @@ class Workspace:
         return self._latest
 
     async def files(self, commit: str) -> list[str]:
+        """Sorted."""
         return list((await self._listings.of(commit)).paths)
 
     async def from_files(self, commit: str, function: Callable[..., T], *arguments: object) -> T:
